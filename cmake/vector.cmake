@@ -1,0 +1,33 @@
+# Compiles src/cpu/vector once for each instruction set and kind of lane.
+set(isas baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND isas avx2 avx512)
+  set(avx2_flags -mavx2 -mfma -mf16c)
+  set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512)
+  include(CheckLibraryExists)
+  check_library_exists(mvec _ZGVeN16vv_powf "" OPWELD_HAVE_LIBMVEC)
+  if(OPWELD_HAVE_LIBMVEC)
+    list(APPEND system_libraries mvec)
+  endif()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(APPEND isas neon)
+endif()
+
+set(F32_files map sum multilabel convert copy table)
+set(F64_files map sum multilabel)
+set(I32_files map sum)
+
+foreach(isa IN LISTS isas)
+  foreach(lane F32 F64 I32)
+    set(target opweld_${isa}_${lane})
+    list(TRANSFORM ${lane}_files REPLACE ".+" "src/cpu/vector/\\0.c" OUTPUT_VARIABLE files)
+    add_library(${target} OBJECT ${files})
+    target_link_libraries(${target} PRIVATE opweld_internal)
+    target_compile_definitions(${target} PRIVATE
+      OW_ISA=${isa} OW_ISA_${isa} OW_LANE=${lane} OW_LANE_${lane}
+      $<$<BOOL:${OPWELD_HAVE_LIBMVEC}>:OW_HAVE_LIBMVEC>)
+    # i32 wraps. Nothing here traps, which lets selections become vector blends.
+    target_compile_options(${target} PRIVATE ${${isa}_flags} -fwrapv -fno-trapping-math)
+    list(APPEND objects $<TARGET_OBJECTS:${target}>)
+  endforeach()
+endforeach()

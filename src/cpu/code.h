@@ -1,0 +1,62 @@
+/* A program lowered to a list of kernel calls, which needs no compiler. Each value lives in a slot,
+ * in its own dtype: in an operand's memory, in a tile that stays in L1, or in a scalar. So a value
+ * is rounded the same whether its program has one step or many. */
+#ifndef OW_CPU_CODE_H
+#define OW_CPU_CODE_H
+
+#include "cpu/convert.h"
+#include "program/program.h"
+
+enum {
+    /* Everything that might need converting or copying. */
+    OW_MAX_USES = OW_MAX_STEP_ARGS + OW_MAX_VALUES + OW_MAX_OPERANDS,
+    OW_MAX_CALLS = OW_MAX_STEPS + OW_LONGEST_ROUTE * OW_MAX_USES,
+    /* Slots: the operands, then the tiles, then the scalars. A sum's slot holds its totals. */
+    OW_FIRST_TILE = OW_MAX_OPERANDS,
+    OW_FIRST_SCALAR = OW_FIRST_TILE + OW_MAX_VALUES + 2 * OW_MAX_FORMULA_INPUTS,
+    OW_MAX_SCALARS = OW_MAX_CALLS + OW_MAX_VALUES,
+};
+
+typedef struct ow_cpu_call {
+    ow_cpu_kernel kernel;
+    uint32_t mode;
+    uint32_t args; /* where its slots begin in the code's `args` */
+} ow_cpu_call;
+
+typedef struct ow_cpu_calls {
+    ow_cpu_call *list;
+    int32_t count;
+} ow_cpu_calls;
+
+typedef struct ow_cpu_sum {
+    ow_sum_kernel kernel; /* null if the formula adds it up itself */
+    ow_slot terms;
+    uint8_t operand, kind;
+} ow_cpu_sum;
+
+typedef struct ow_cpu_code {
+    const ow_isa_kernels *kernels;
+    ow_cpu_calls before; /* once: all that is uniform */
+    ow_cpu_calls body;   /* for each span */
+    ow_cpu_calls after;  /* once: stores of uniform values */
+    ow_slot *args;
+    ow_cpu_sum *sums;
+    int32_t arg_count, sum_count, tile_count, scalar_count; /* the first scalars are the literals */
+    int32_t widest;      /* the largest element of any span, in bytes */
+    uint64_t write_only; /* bits: operands that are stored and never read back */
+} ow_cpu_code;
+
+typedef struct ow_cpu_code_storage {
+    ow_cpu_call before[OW_MAX_CALLS], body[OW_MAX_CALLS], after[OW_MAX_OPERANDS];
+    ow_slot args[OW_MAX_USES + 2 * OW_MAX_CALLS];
+    ow_cpu_sum sums[OW_MAX_OPERANDS];
+} ow_cpu_code_storage;
+
+void ow_cpu_lower(const ow_isa_kernels *kernels, const ow_program *program, ow_cpu_code *code,
+                  ow_cpu_code_storage *storage);
+
+/* Lowers into an arena. */
+ow_status ow_cpu_prepare(const ow_program *program, ow_device device, ow_arena *arena,
+                         const void **code);
+
+#endif

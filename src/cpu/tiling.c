@@ -1,0 +1,101 @@
+#include "cpu/tiling.h"
+
+enum {
+    L1_BUDGET = 24 << 10,    /* bytes, for a span of everything */
+    STAGE_BUDGET = 64 << 10, /* bytes, for transposed panels */
+    TILE_BYTES = 2048,       /* one tile ahead is then just what kernels prefetch */
+    SHORTEST_TILE = 32,
+    LONG_SPAN = 16384, /* where nothing has to stay in L1 */
+    LONG_ROW = 128,    /* a row this long repays a kernel call of its own */
+    MOST_TASKS = 256,  /* into which sums are split */
+    SMALLEST_PART = 8192,
+};
+
+static int64_t tile_length(const ow_layout *layout, const ow_cpu_code *code) {
+    const int64_t spans = code->tile_count + __builtin_popcountll(layout->strided);
+    int64_t bytes = code->body.count > 1 ? TILE_BYTES : 2 * TILE_BYTES;
+    while (bytes > (int64_t)SHORTEST_TILE * code->widest && bytes * spans > L1_BUDGET)
+        bytes /= 2;
+    return bytes / code->widest;
+}
+
+/* Short rows are folded together. Sums want a span that reads kept, then reduced, then kept. */
+static void choose_span(ow_tiling *tiling, const ow_layout *layout, int64_t limit) {
+    tiling->span = 1;
+    tiling->span_rank = 0;
+    for (int32_t d = 0; d < layout->rank; d++)
+        tiling->panel[d] = 1;
+    for (int32_t d = 0; d < layout->rank && tiling->span < LONG_ROW; d++) {
+        const uint32_t reduced_inside = layout->reduced & ((1U << d) - 1);
+        if (ow_has_bit(layout->reduced, d) && reduced_inside && !ow_has_bit(reduced_inside, d - 1))
+            break;
+        tiling->panel[d] = ow_max(ow_min(layout->extents[d], limit / tiling->span), 1);
+        tiling->span *= tiling->panel[d];
+        tiling->span_rank++;
+        if (tiling->panel[d] < layout->extents[d])
+            break;
+    }
+    tiling->panel_rank = tiling->span_rank;
+}
+
+static uint64_t find_staged(const ow_tiling *tiling, const ow_layout *layout, uint64_t spans) {
+    uint64_t staged = 0;
+    OW_EACH_BIT(k, spans) {
+        int64_t contiguous = 1;
+        for (int32_t d = 0; d < tiling->span_rank; contiguous *= tiling->panel[d++])
+            if (layout->strides[d][k] != contiguous && tiling->panel[d] > 1)
+                staged |= OW_BIT(k);
+    }
+    return staged;
+}
+
+/* An operand that is contiguous along another dimension is staged for many rows at once, so that
+ * whole cache lines of it are used. */
+static void stack_rows_for_transpose(ow_tiling *tiling, ow_layout *layout, int64_t widest) {
+    OW_EACH_BIT(k, tiling->staged) {
+        for (int32_t d = 1; d < layout->rank && layout->strides[0][k] != 0; d++) {
+            const bool too_many_totals = layout->reduced && !(layout->reduced & (1U | 1U << d));
+            if (ow_abs(layout->strides[d][k]) != 1 || too_many_totals)
+                continue;
+            ow_layout_swap(layout, 1, d);
+            tiling->panel_rank = 2;
+            tiling->panel[1] =
+                ow_max(ow_min(layout->extents[1], 2 * (int64_t)OW_CACHE_LINE / widest), 1);
+            const int64_t column = tiling->panel[1] * widest * __builtin_popcountll(tiling->staged);
+            tiling->span = tiling->panel[0] =
+                ow_min(tiling->span, ow_max(STAGE_BUDGET / column & -16, 4));
+            return;
+        }
+    }
+}
+
+static void count_tasks(ow_tiling *tiling, const ow_layout *layout) {
+    tiling->kept_panels = tiling->reduced_panels = tiling->totals = tiling->parts = 1;
+    for (int32_t d = 0; d < layout->rank; d++) {
+        const bool reduced = ow_has_bit(layout->reduced, d);
+        *(reduced ? &tiling->reduced_panels : &tiling->kept_panels) *=
+            ow_divide_up(layout->extents[d], tiling->panel[d]);
+        tiling->totals *= reduced ? 1 : tiling->panel[d];
+    }
+    if (tiling->reduced_panels <= 1 || tiling->kept_panels == 0)
+        return;
+    const int64_t worthwhile =
+        layout->count / tiling->kept_panels / ow_max(SMALLEST_PART, 64 * tiling->totals);
+    const int64_t wanted = ow_min(MOST_TASKS / tiling->kept_panels, worthwhile);
+    tiling->parts = ow_max(ow_min(wanted, tiling->reduced_panels), 1);
+}
+
+void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *code,
+                      const ow_program *program) {
+    choose_span(tiling, layout, tile_length(layout, code));
+    tiling->staged = find_staged(tiling, layout, layout->strided & ~program->summed);
+    if (tiling->span_rank == 1 && tiling->staged) {
+        stack_rows_for_transpose(tiling, layout, code->widest);
+    } else if (tiling->span_rank == 1 && code->tile_count == 0 &&
+               code->body.count + code->sum_count == 1 &&
+               (code->sum_count == 0 || ow_has_bit(layout->reduced, 0)) &&
+               layout->extents[0] > tiling->span) {
+        tiling->span = tiling->panel[0] = ow_min(layout->extents[0], LONG_SPAN);
+    }
+    count_tasks(tiling, layout);
+}

@@ -1,0 +1,62 @@
+/* A running sum of `real`s, kept in f64. A square of an f32 is exact there, and cannot overflow. */
+#ifndef OW_CPU_VECTOR_TOTAL_H
+#define OW_CPU_VECTOR_TOTAL_H
+
+#include "cpu/vector/real.h"
+
+enum { DOUBLES = VECTOR_BYTES / sizeof(double), PIECES = LANES / DOUBLES };
+typedef VECTOR_OF(double, DOUBLES) doubles;
+
+typedef struct total {
+    doubles pieces[PIECES];
+} total;
+
+INLINE doubles widen_piece(real x, int piece) {
+#if defined(OW_LANE_F32) && defined(OW_ISA_avx512)
+    return _mm512_cvtps_pd(piece ? _mm512_extractf32x8_ps(x, 1) : _mm512_castps512_ps256(x));
+#elif defined(OW_LANE_F32) && defined(OW_ISA_avx2)
+    return _mm256_cvtps_pd(piece ? _mm256_extractf128_ps(x, 1) : _mm256_castps256_ps128(x));
+#elif defined(OW_LANE_F32) && defined(OW_ISA_neon)
+    return piece ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x));
+#else
+    doubles wide = {0};
+    UNROLLED for (int k = 0; k < DOUBLES; k++) wide[k] = (double)x[piece * DOUBLES + k];
+    return wide;
+#endif
+}
+
+INLINE doubles plus_square(doubles sum, doubles x) {
+#if defined(OW_ISA_avx512)
+    return _mm512_fmadd_pd(x, x, sum);
+#elif defined(OW_ISA_avx2)
+    return _mm256_fmadd_pd(x, x, sum);
+#else
+    return sum + x * x;
+#endif
+}
+
+INLINE void total_add(total *sum, real x, bool squared) {
+    UNROLLED for (int piece = 0; piece < PIECES; piece++) {
+        const doubles wide = widen_piece(x, piece);
+        sum->pieces[piece] =
+            squared ? plus_square(sum->pieces[piece], wide) : sum->pieces[piece] + wide;
+    }
+}
+
+INLINE void total_merge(total *sum, const total *other) {
+    UNROLLED for (int piece = 0; piece < PIECES; piece++) sum->pieces[piece] +=
+        other->pieces[piece];
+}
+
+INLINE double total_value(const total *sum) {
+    const doubles all = PIECES == 2 ? sum->pieces[0] + sum->pieces[PIECES - 1] : sum->pieces[0];
+#if defined(OW_ISA_avx512)
+    return _mm512_reduce_add_pd(all);
+#elif defined(OW_ISA_avx2)
+    return (all[0] + all[2]) + (all[1] + all[3]);
+#else
+    return all[0] + all[1];
+#endif
+}
+
+#endif
