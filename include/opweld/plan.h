@@ -45,6 +45,11 @@ OW_API ow_status ow_plan_run(const ow_plan *plan, const ow_tensor *feeds, int32_
                              const ow_tensor *outputs, int32_t output_count,
                              const ow_context *context);
 
+/* The same for operands that are all on the host: they are copied to the plan's device and back. */
+OW_API ow_status ow_plan_run_from_host(const ow_plan *plan, const ow_tensor *feeds,
+                                       int32_t feed_count, const ow_tensor *outputs,
+                                       int32_t output_count, const ow_context *context);
+
 /* One pass over memory. */
 typedef struct ow_plan_group {
     const char *const *nodes;

@@ -46,7 +46,7 @@ struct ow_arena_block {
     max_align_t data[];
 };
 
-static void *take_uninitialised(ow_arena *arena, size_t count, size_t size) {
+void *ow_arena_take_raw(ow_arena *arena, size_t count, size_t size) {
     enum { FIRST_BLOCK = 4096, LARGEST_STEP = 1 << 20 };
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) {
@@ -69,12 +69,12 @@ static void *take_uninitialised(ow_arena *arena, size_t count, size_t size) {
 }
 
 void *ow_arena_take(ow_arena *arena, size_t count, size_t size) {
-    void *memory = take_uninitialised(arena, count, size);
+    void *memory = ow_arena_take_raw(arena, count, size);
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 
 void *ow_arena_copy(ow_arena *arena, const void *source, size_t count, size_t size) {
-    void *memory = take_uninitialised(arena, count, size);
+    void *memory = ow_arena_take_raw(arena, count, size);
     return memory && count ? memcpy(memory, source, count * size) : memory;
 }
 

@@ -19,6 +19,7 @@ typedef struct ow_arena {
     size_t used, size;
 } ow_arena;
 
+void *ow_arena_take_raw(ow_arena *arena, size_t count, size_t size);
 /* Zeroed. */
 void *ow_arena_take(ow_arena *arena, size_t count, size_t size);
 void *ow_arena_copy(ow_arena *arena, const void *source, size_t count, size_t size);

@@ -32,15 +32,31 @@ static ow_status run_map(const ow_queue *queue, const ow_op *op, const ow_tensor
     return ow_queue_run(queue, &program, NULL, &domain, use.reduction.axes, operands);
 }
 
-/* Whichever side is row-major can be seen in the other's shape. */
-static ow_status run_reshape(const ow_queue *queue, const ow_tensor *x, const ow_tensor *y) {
-    const bool y_is_plain = ow_is_row_major(y);
-    if (!y_is_plain && !ow_is_row_major(x))
-        return ow_fail(OW_ERROR_UNSUPPORTED, "either input 'x' or output 'y' must be row-major");
-    ow_tensor view = y_is_plain ? *y : *x;
-    view.shape = y_is_plain ? x->shape : y->shape;
+static ow_tensor row_major_view(void *data, const ow_tensor *type) {
+    ow_tensor view = *type;
+    view.data = data;
     ow_set_row_major(&view);
-    return y_is_plain ? ow_queue_copy(queue, &view, x) : ow_queue_copy(queue, y, &view);
+    return view;
+}
+
+/* A row-major side can be seen in the other's shape. If neither is, a copy stands between them. */
+static ow_status run_reshape(const ow_queue *queue, const ow_tensor *x, const ow_tensor *y) {
+    if (ow_is_row_major(y) || ow_count(&y->shape) == 0) {
+        ow_tensor to = row_major_view(y->data, x);
+        to.device = y->device;
+        return ow_queue_copy(queue, &to, x);
+    }
+    ow_buffer between = {0};
+    ow_status status = OW_OK;
+    if (!ow_is_row_major(x)) {
+        OW_TRY(ow_buffer_reserve(&between, queue, (size_t)ow_byte_count(x)));
+        const ow_tensor to = row_major_view(between.data, x);
+        status = ow_queue_copy(queue, &to, x);
+    }
+    const ow_tensor from = row_major_view(between.data ? between.data : x->data, y);
+    status = status ? status : ow_queue_copy(queue, y, &from);
+    ow_buffer_release(&between);
+    return status;
 }
 
 static ow_matrix as_matrix(const ow_tensor *tensor) {
