@@ -23,6 +23,6 @@ build: $(VENV)/base.installed
 C_FILES = $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cu' '*.cuh' '*.cpp')
 
 format: $(VENV)/lint.installed
-	clang-format -i $(C_FILES)
+	@clang-format -i $(C_FILES)
 	ruff format --quiet
 	ruff check --quiet --fix

@@ -171,11 +171,13 @@ def _make_runner(function: Callable[..., Any], statics: tuple[Any, ...], keyword
 
     def build(types: list[_Type]) -> tuple[_Recipe, Any]:
         trace = Trace()
-        trace.nodes += [Node(name, "Data", types=[each]) for name, each in zip(names, types)]
-        tracers = (Tracer(trace, name, each) for name, each in zip(names, types, strict=True))
+        traced = dict(zip(names, types, strict=True))
+        trace.nodes += [Node(name, "Data", types=[each]) for name, each in traced.items()]
+        tracers = (Tracer(trace, name, each) for name, each in traced.items())
         values = [next(tracers) if kept is _TRACED else kept for kept in statics]
         try:
-            result = function(*values[:positional], **dict(zip(keywords, values[positional:])))
+            by_keyword = dict(zip(keywords, values[positional:], strict=True))
+            result = function(*values[:positional], **by_keyword)
             several = isinstance(result, tuple | list)
             returned = result if several else [] if result is None else [result]
             edges = [trace.edge_of(each) for each in returned]

@@ -38,3 +38,11 @@ void ow_text_append(ow_text *text, const char *format, ...) {
     (void)vsnprintf(text->text + used, sizeof text->text - used, format, arguments);
     va_end(arguments);
 }
+
+ow_status ow_check_list(const char *what, const void *list, int32_t count, int32_t limit) {
+    if (count > limit)
+        return ow_fail(OW_ERROR_LIMIT, "%d %s are above the limit of %d", count, what, limit);
+    if (count < 0 || (count > 0 && !list))
+        return ow_fail(OW_ERROR_ARGUMENT, "the %s are null or have a negative count", what);
+    return OW_OK;
+}

@@ -17,6 +17,9 @@
 ow_status ow_fail_in(ow_status status, const char *format, ...)
     __attribute__((format(printf, 2, 3), cold));
 
+/* Checks a list that a caller passed. `what` is a plural. */
+ow_status ow_check_list(const char *what, const void *list, int32_t count, int32_t limit);
+
 /* A piece of a message, returned by value so that it can stand in an argument list. */
 typedef struct ow_text {
     char text[400];

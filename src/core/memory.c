@@ -78,10 +78,6 @@ void *ow_arena_copy(ow_arena *arena, const void *source, size_t count, size_t si
     return memory && count ? memcpy(memory, source, count * size) : memory;
 }
 
-const char *ow_arena_copy_text(ow_arena *arena, const char *text) {
-    return ow_arena_copy(arena, text, strlen(text) + 1, 1);
-}
-
 void ow_arena_release(ow_arena *arena) {
     for (struct ow_arena_block *block = arena->latest, *previous; block; block = previous) {
         previous = block->previous;

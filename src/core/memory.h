@@ -23,7 +23,7 @@ void *ow_arena_take_raw(ow_arena *arena, size_t count, size_t size);
 /* Zeroed. */
 void *ow_arena_take(ow_arena *arena, size_t count, size_t size);
 void *ow_arena_copy(ow_arena *arena, const void *source, size_t count, size_t size);
-const char *ow_arena_copy_text(ow_arena *arena, const char *text);
+
 void ow_arena_release(ow_arena *arena);
 
 /* Sets `pointer` to `count` zeroed elements, or returns from the function. */

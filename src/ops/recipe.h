@@ -39,6 +39,7 @@ typedef struct ow_recipe {
     /* Its results follow the formula's other arguments. */
     ow_formula_id prepare;
     uint32_t prepare_reads;
+    uint32_t epsilons, betas; /* bits: inputs that a check warns of if they are 0, or 1 */
     ow_reduction (*reduction)(const ow_op *op, const ow_tensor *inputs, const ow_attr *attrs);
 } ow_recipe;
 

@@ -58,14 +58,6 @@ static ow_status check_ports(const ow_op *op) {
     return OW_OK;
 }
 
-static ow_status check_list(const char *what, const void *list, int32_t count, int32_t limit) {
-    if (count > limit)
-        return ow_fail(OW_ERROR_LIMIT, "%d %s are above the limit of %d", count, what, limit);
-    if (count < 0 || (count > 0 && !list))
-        return ow_fail(OW_ERROR_ARGUMENT, "its %s are null or have a negative count", what);
-    return OW_OK;
-}
-
 static ow_status check_descriptor(const ow_op *op) {
     if (!op->shape_rule || !op->dtype_rule)
         return ow_fail(OW_ERROR_ARGUMENT,
@@ -74,9 +66,9 @@ static ow_status check_descriptor(const ow_op *op) {
                        op->shape_rule ? "dtype" : "shape");
     if (!op->kernel == !op->recipe)
         return ow_fail(OW_ERROR_ARGUMENT, "it needs a kernel, and `recipe` must be null");
-    OW_TRY(check_list("inputs", op->inputs, op->input_count, OW_MAX_INPUTS));
-    OW_TRY(check_list("outputs", op->outputs, op->output_count, OW_MAX_OUTPUTS));
-    OW_TRY(check_list("attributes", op->attrs, op->attr_count, OW_MAX_ATTRS));
+    OW_TRY(ow_check_list("inputs", op->inputs, op->input_count, OW_MAX_INPUTS));
+    OW_TRY(ow_check_list("outputs", op->outputs, op->output_count, OW_MAX_OUTPUTS));
+    OW_TRY(ow_check_list("attributes", op->attrs, op->attr_count, OW_MAX_ATTRS));
     return check_ports(op);
 }
 

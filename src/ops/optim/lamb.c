@@ -14,7 +14,8 @@
      OW_BROADCASTS,                                                                                \
      OW_RECIPE(.formula = ow_formula_##formula_name,                                               \
                .reads = OW_SPAN(0, 1) | OW_SPAN(3, 4) | OW_SPAN(6, 12),                            \
-               .prepare = ow_formula_two_reciprocals, .prepare_reads = OW_BIT(2) | OW_BIT(5))}
+               .prepare = ow_formula_two_reciprocals, .prepare_reads = OW_BIT(2) | OW_BIT(5),      \
+               .epsilons = OW_BIT(12), .betas = OW_BIT(7) | OW_BIT(9))}
 
 static const ow_op ops[] = {
     {
@@ -31,7 +32,8 @@ static const ow_op ops[] = {
         OW_RECIPE(.formula = ow_formula_lamb_apply_optimizer,
                   .reads = OW_SPAN(0, 8) | OW_SPAN(10, 11),
                   .prepare = ow_formula_lamb_bias_corrections,
-                  .prepare_reads = OW_BIT(4) | OW_BIT(6) | OW_BIT(9)),
+                  .prepare_reads = OW_BIT(4) | OW_BIT(6) | OW_BIT(9), .epsilons = OW_BIT(8),
+                  .betas = OW_BIT(4) | OW_BIT(6)),
     },
     {
         .name = "LambApplyWeightAssign",
@@ -58,7 +60,7 @@ static const ow_op ops[] = {
                   REAL("truediv1_recip"), REAL("add2_y")),
         OW_OUTPUTS({"y1"}, {"y2"}),
         OW_BROADCASTS,
-        OW_RECIPE(.formula = ow_formula_lamb_next_right),
+        OW_RECIPE(.formula = ow_formula_lamb_next_right, .epsilons = OW_BIT(5), .betas = OW_BIT(2)),
     },
     {
         .name = "LambUpdateWithLr",
