@@ -5,7 +5,7 @@ PyMODINIT_FUNC PyInit__core(void); // NOLINT(bugprone-reserved-identifier)
 PyMODINIT_FUNC PyInit__core(void) { // NOLINT(bugprone-reserved-identifier)
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "opweld._core", .m_size = -1};
     PyMethodDef *const lists[] = {registry_functions, call_functions, graph_functions,
-                                  runner_functions};
+                                  runner_functions, lamb_functions};
     PyObject *module = PyModule_Create(&definition);
     for (int32_t k = 0; module && k < OW_LENGTH(lists); k++)
         if (PyModule_AddFunctions(module, lists[k]) < 0)

@@ -88,6 +88,10 @@ static int truth_of(PyObject *answer) {
     return truth;
 }
 
+int pytorch_is_negated(PyObject *object) {
+    return truth_of(torch.is_neg(object, NULL));
+}
+
 bool pytorch_read(PyObject *object, ow_tensor *tensor, holder *holder) {
     int needs_grad = truth_of(torch.get_requires_grad(torch.requires_grad, object, NULL));
     if (needs_grad > 0)
@@ -97,7 +101,7 @@ bool pytorch_read(PyObject *object, ow_tensor *tensor, holder *holder) {
             ow_fail(OW_ERROR_ARGUMENT,
                     "it requires grad, and this call would drop its gradient; use the "
                     "functions in opweld.torch, or torch.no_grad() if no gradient is wanted"));
-    const int negated = needs_grad ? -1 : truth_of(torch.is_neg(object, NULL));
+    const int negated = needs_grad ? -1 : pytorch_is_negated(object);
     if (negated > 0)
         object = holder->converted = PyObject_CallMethod(object, "resolve_neg", NULL);
     holder->writable = true;
@@ -105,13 +109,17 @@ bool pytorch_read(PyObject *object, ow_tensor *tensor, holder *holder) {
     return negated >= 0 && object && pytorch_view(object, tensor);
 }
 
-bool pytorch_note_write(PyObject *object) {
-    PyObject *tensors = PyTuple_Pack(1, object);
-    PyObject *done =
-        tensors ? PyObject_CallFunctionObjArgs(torch.increment_version, tensors, NULL) : NULL;
-    Py_XDECREF(tensors);
+bool pytorch_note_writes(PyObject *tensors) {
+    PyObject *done = PyObject_CallFunctionObjArgs(torch.increment_version, tensors, NULL);
     Py_XDECREF(done);
     return done != NULL;
+}
+
+bool pytorch_note_write(PyObject *object) {
+    PyObject *tensors = PyTuple_Pack(1, object);
+    const bool noted = tensors && pytorch_note_writes(tensors);
+    Py_XDECREF(tensors);
+    return noted;
 }
 
 static void free_small(dl_managed *managed) {

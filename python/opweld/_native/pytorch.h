@@ -14,7 +14,11 @@ bool pytorch_connect(PyObject *object);
 bool pytorch_view(PyObject *object, ow_tensor *tensor);
 /* Refuses a tensor whose gradient would be dropped, and resolves a lazily negated one. */
 bool pytorch_read(PyObject *object, ow_tensor *tensor, holder *holder);
+/* 1 for a lazily negated view, 0 for any other tensor, or -1 with an exception. */
+int pytorch_is_negated(PyObject *object);
+/* Advance the version counter of one tensor, or of a sequence of them. */
 bool pytorch_note_write(PyObject *object);
+bool pytorch_note_writes(PyObject *tensors);
 /* A tensor with this type, device and strides; sets `data`. */
 PyObject *pytorch_make(ow_tensor *tensor);
 
