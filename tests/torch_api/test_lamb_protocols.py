@@ -212,12 +212,12 @@ def test_inside_and_beside_compiled_code(device):
 def test_timms_factory():
     names = register_timm()
     assert names == register_timm()
-    assert {"opweld_lamb", "opweld_lambc", "opweld_lambw"} <= set(names)
+    assert {"opweldlamb", "opweldlambc", "opweldlambw"} <= set(names)
     for name in names:
         model = torch.nn.Linear(5, 4)
         ours, theirs = (
             timm.optim.create_optimizer_v2(copy.deepcopy(model), each, lr=0.1, weight_decay=0.1)
-            for each in (name, name.removeprefix("opweld_"))
+            for each in (name, name.removeprefix("opweld"))
         )
         assert type(ours) is Lamb
         assert_near(train(ours, range(5)), train(theirs, range(5)))

@@ -74,6 +74,7 @@ def test_settings_that_do_not_go_together():
         Lamb([first], clip_group=0)
 
 
+@pytest.mark.filterwarnings("ignore:.*duplicate parameters")
 def test_the_same_parameter_twice():
     weight = make_parameters()[0]
     with refused("twice"):

@@ -1,8 +1,11 @@
 """The numbers that a step gives."""
 
+import ctypes
 import math
+import mmap
 import os
 
+import numpy as np
 import pytest
 import torch
 from timm.optim import Lamb as TimmLamb
@@ -264,21 +267,48 @@ def test_mixed_devices_share_one_clipping_norm():
     assert_near(train(Lamb(mixed), range(5)), train(Lamb(make_parameters()), range(5)))
 
 
+@pytest.fixture
+def restored_threads():
+    before = opweld.threads()
+    yield
+    opweld.set_threads(before)
+
+
+@pytest.mark.usefixtures("restored_threads")
 def test_thread_count_changes_no_bit():
     def run(threads):
         opweld.set_threads(threads)
         return train(Lamb(make_parameters(shapes=[(300, 1001), (7,), (90_000,)])), range(3))
 
-    before = opweld.threads()
-    try:
-        assert_same_bits(run(1), run(3))
-    finally:
-        opweld.set_threads(before)
+    assert_same_bits(run(1), run(3))
 
 
-@pytest.mark.skipif(not os.getenv("OPWELD_TEST_HUGE"), reason="set OPWELD_TEST_HUGE: takes 32 GiB")
-def test_a_tensor_above_2_to_the_31_elements(device):
-    weight = Parameter(torch.ones(2**31 + 77, device=device))
-    weight.grad = torch.ones_like(weight)
-    Lamb([weight], lr=0.5, max_grad_norm=None).step()
-    assert [float(each) for each in weight.detach().aminmax()] == pytest.approx([0.5, 0.5])
+def repeating(window, count):
+    """`count` float32 elements, in which the same `window` elements of memory recur."""
+    size, fixed = 4 * window, 0x10
+    span = mmap.mmap(-1, -(-count // window) * size, mmap.MAP_PRIVATE, prot=mmap.PROT_READ)
+    start = np.frombuffer(span, np.uint8).ctypes.data
+    map_at = ctypes.CDLL(None).mmap
+    map_at.restype = ctypes.c_void_p
+    map_at.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_long]
+    flags, access = mmap.MAP_SHARED | mmap.MAP_POPULATE | fixed, mmap.PROT_READ | mmap.PROT_WRITE
+    with open(os.memfd_create("window"), "wb") as file:
+        file.truncate(size)
+        for at in range(start, start + len(span), size):
+            assert map_at(at, size, access, flags, file.fileno(), 0) == at
+    return torch.frombuffer(span, dtype=torch.float32, count=count)
+
+
+@pytest.mark.filterwarnings("ignore:The given buffer is not writable")
+@pytest.mark.usefixtures("restored_threads")
+def test_a_tensor_above_2_to_the_31_elements():
+    # Real memory would take 32 GiB. Here each visit to an element takes 1 from its window.
+    window, count = 2**20, 2**31 + 77
+    weight = Parameter(repeating(window, count))
+    weight.grad = repeating(window, count)
+    weight.grad[:window] = 1
+    optimizer = Lamb([weight], lr=1, betas=(0, 0), eps=0, weight_decay=0, max_grad_norm=None)
+    optimizer.state[weight] = {key: repeating(window, count) for key in ("exp_avg", "exp_avg_sq")}
+    opweld.set_threads(1)
+    optimizer.step()
+    assert_same_bits(weight[:window], -2048.0 - (torch.arange(window) < 77).float())

@@ -151,8 +151,8 @@ def test_poisson_does_not_round_integer_counts_to_16_bits():
 
 
 def test_poisson_target_gradient_is_finite_at_0(device):
-    x, t = torch.tensor([0.5, 0.0], device=device)
-    assert with_gradients(ours.poisson_nll_loss, x, t, full=True)[2].item() == -0.5
+    x, t = torch.tensor([0.5, 0.0], device=device, requires_grad=True)
+    assert torch.autograd.grad(ours.poisson_nll_loss(x, t, full=True), t)[0].item() == -0.5
 
 
 def test_poisson_of_nothing(device):

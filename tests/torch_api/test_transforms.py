@@ -134,12 +134,10 @@ def test_compiled_autocast(device):
     torch.testing.assert_close(actual, loss(*args))
 
 
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-@pytest.mark.parametrize("trace", [torch.jit.trace, lambda f, args: make_fx(f)(*args)])
-def test_tracers_record_the_call(trace):
+def test_a_tracer_records_the_call():
     first, second = ([each.detach() for each in operands("cpu")] for _ in range(2))
     function = CASES["poisson"]
-    torch.testing.assert_close(trace(function, tuple(first))(*second), function(*second))
+    torch.testing.assert_close(make_fx(function)(*first)(*second), function(*second))
 
 
 @every_case

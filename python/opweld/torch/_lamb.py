@@ -15,7 +15,7 @@ from opweld import _core
 from opweld._errors import ArgumentError
 from opweld.torch import _checkpoint, _settings, _sharding
 from opweld.torch._phases import PhasedStep, is_capturing, refuse_if_capturing
-from opweld.torch._results import Progress, Results
+from opweld.torch._results import COUNTS, Progress, Results
 from opweld.torch._settings import Group, Job
 from opweld.torch._state import fitted_state, refuse_flattened
 
@@ -124,29 +124,32 @@ class Lamb(Optimizer):
             self._set_up(state.get("clip_group", _Ranks(None)).group)
 
     def add_param_group(self, param_group: Group) -> None:
-        given = dict(param_group) if isinstance(param_group, dict) else {}
-        if self.param_groups and given:
-            param_group.setdefault("max_grad_norm", self.param_groups[0]["max_grad_norm"])
-        count = len(self.param_groups)
+        if not isinstance(param_group, dict) or "params" not in param_group:
+            raise ArgumentError("a parameter group must be a dict that has 'params'")
+        given, count = set(param_group), len(self.param_groups)
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*duplicate parameters")  # refused below
-                super().add_param_group(param_group)
-            parameters = param_group["params"]
-            if len(set(map(id, parameters))) != len(parameters):
-                raise ArgumentError("a parameter is given twice")
-            for parameter in parameters:
-                refuse_flattened(parameter)
-            _settings.check_group(param_group)
-            _settings.shared_max_grad_norm([self.param_groups[0], param_group])
+            self._append_group(param_group)
         except Exception:
             del self.param_groups[count:]
-            if given:
-                for key in param_group.keys() - given.keys():
-                    del param_group[key]
+            for key in param_group.keys() - given:
+                del param_group[key]
             raise
-        param_group.setdefault("step", 0)
-        param_group.setdefault("skipped_steps", 0)
+
+    def _append_group(self, group: Group) -> None:
+        first = self.param_groups[0] if self.param_groups else group
+        group.setdefault("max_grad_norm", first.get("max_grad_norm", self.defaults["max_grad_norm"]))
+        try:
+            super().add_param_group(group)
+        except (TypeError, ValueError) as error:
+            raise ArgumentError(str(error)) from None
+        if len(set(map(id, group["params"]))) != len(group["params"]):
+            raise ArgumentError("a parameter is given twice")
+        for parameter in group["params"]:
+            refuse_flattened(parameter)
+        _settings.check_group(group)
+        _settings.shared_max_grad_norm([first, group])
+        for name in COUNTS:
+            group.setdefault(name, 0)
 
     @overload
     def step(self, closure: None = None) -> None: ...
