@@ -34,8 +34,20 @@ def make_runner(
 ) -> _Runner: ...
 def lamb_scratch() -> _LambScratch: ...
 def lamb_step(
-    scratch: _LambScratch, job: tuple[Any, ...], progress: Any, results: Any, parameters: list[Any], states: dict[Any, Any], /
+    scratch: _LambScratch,
+    job: tuple[Any, ...],
+    progress: Any,
+    results: Any,
+    parameters: list[Any],
+    states: dict[Any, Any],
+    /,
 ) -> list[Any] | None: ...
 def lamb_phases(
-    scratch: _LambScratch, job: tuple[Any, ...], progress: Any, results: Any, rows: list[Any], phases: int, /
+    scratch: _LambScratch,
+    job: tuple[Any, ...],
+    progress: Any,
+    results: Any,
+    rows: list[Any],
+    phases: int,
+    /,
 ) -> None: ...

@@ -105,7 +105,8 @@ def test_a_sparse_gradient(earlier_steps, device):
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [({"dtype": torch.complex64}, "complex64"), ({"device": "meta"}, "meta")]
+    ("options", "message"),
+    [({"dtype": torch.complex64}, "complex64"), ({"device": "meta"}, "meta")],
 )
 def test_parameters_that_cannot_be_updated(options, message):
     with pytest.raises(opweld.Error, match=message):

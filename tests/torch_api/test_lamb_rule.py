@@ -147,7 +147,9 @@ def test_16_bit_weights_move_as_float32_ones_do(dtype, device):
         optimizer.step()
     assert (narrow - 1).abs().min() > 0.05
     assert_same_bits(narrow, wide.to(dtype))
-    assert_same_bits(optimizers[0].state[narrow], optimizers[1].state[wide] | {"master_weight": wide})
+    assert_same_bits(
+        optimizers[0].state[narrow], optimizers[1].state[wide] | {"master_weight": wide}
+    )
 
 
 def test_a_write_to_a_16_bit_parameter_stays(device):

@@ -10,7 +10,9 @@ from .test_losses import REDUCTIONS, with_gradients
 
 
 def labels(x):
-    return ours.labels_from_multi_hot(torch.arange(x.numel(), device=x.device).view(x.shape) % 3 == 0)
+    return ours.labels_from_multi_hot(
+        torch.arange(x.numel(), device=x.device).view(x.shape) % 3 == 0
+    )
 
 
 def multilabel(reduction):

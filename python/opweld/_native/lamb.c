@@ -47,9 +47,8 @@ static bool fetch_names(void) {
 }
 
 static bool is_plain(PyObject *object) {
-    return object &&
-           ((PyObject *)Py_TYPE(object) == tensor_type ||
-            (PyObject *)Py_TYPE(object) == parameter_type);
+    return object && ((PyObject *)Py_TYPE(object) == tensor_type ||
+                      (PyObject *)Py_TYPE(object) == parameter_type);
 }
 
 static bool refuse_arguments(void) {

@@ -37,6 +37,7 @@ bool append_new(PyObject *list, PyObject *item);
 #define FASTCALL(function) (PyCFunction)(void (*)(void))(function)
 
 /* Each file lists its own functions, for module.c. */
-extern PyMethodDef registry_functions[], call_functions[], graph_functions[], runner_functions[], lamb_functions[];
+extern PyMethodDef registry_functions[], call_functions[], graph_functions[], runner_functions[],
+    lamb_functions[];
 
 #endif

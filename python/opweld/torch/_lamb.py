@@ -137,7 +137,9 @@ class Lamb(Optimizer):
 
     def _append_group(self, group: Group) -> None:
         first = self.param_groups[0] if self.param_groups else group
-        group.setdefault("max_grad_norm", first.get("max_grad_norm", self.defaults["max_grad_norm"]))
+        group.setdefault(
+            "max_grad_norm", first.get("max_grad_norm", self.defaults["max_grad_norm"])
+        )
         try:
             super().add_param_group(group)
         except (TypeError, ValueError) as error:

@@ -73,7 +73,7 @@ def _batching_rule(operator: Function, count: int, elementwise: bool) -> Callabl
 
 
 def _tangent(ctx: Any, partials: Sequence[Partial], tangents: Sequence[Tensor | None]) -> Tensor:
-    """The backward pass is linear in the output's gradient, and its transpose is the forward one."""
+    """The backward pass is linear in the output's gradient; forward mode is its transpose."""
     args = (*ctx.saved_tensors, *ctx.settings)
     shape, dtype, device = ctx.output_type
     zeros = torch.zeros(shape, dtype=dtype, device=device)
@@ -165,7 +165,7 @@ def define(
         )
 
     # Function.apply only adds what transforms need to the method of its base.
-    apply_plainly: Function = super(torch.autograd.Function, make_function(forward=forward)).apply  # type: ignore[misc]
+    apply_plainly: Function = super(torch.autograd.Function, make_function(forward=forward)).apply
     apply_transformed: Function = make_function(
         forward=lambda *args: operator(*args),
         setup_context=save_for_transforms,

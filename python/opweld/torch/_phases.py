@@ -126,8 +126,12 @@ class PhasedStep:
             absent = [k for k, (_, each) in enumerate(batch.members) if each.grad is None]
             for k in absent:
                 present[k].zero_()
-            doubts.append((batch, present, [k for k in absent if batch.members[k][1].requires_grad]))
-            vectors += [(how, each[span]) for how, span in batch.spans for each in (squares, present)]
+            doubts.append(
+                (batch, present, [k for k in absent if batch.members[k][1].requires_grad])
+            )
+            vectors += [
+                (how, each[span]) for how, span in batch.spans for each in (squares, present)
+            ]
         _sharding.sum_over_meshes(vectors)
         for batch, present, absent in doubts:
             batch.results.total_gradient_squares.copy_(batch.results.gradient_squares.sum())

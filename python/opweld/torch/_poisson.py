@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from opweld import ops
-from opweld._errors import ShapeError
 from opweld.torch._arguments import (
     autocast_loss_input,
     chosen_reduction,

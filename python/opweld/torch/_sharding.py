@@ -80,7 +80,7 @@ def all_reduce(tensors: list[Tensor], group: Any) -> None:
         device = torch.device("cuda")
     joined = torch.cat([tensor.to(device) for tensor in tensors])
     dist.all_reduce(joined, group=group)
-    for tensor, part in zip(tensors, joined.split([len(each) for each in tensors]), strict=True):
+    for tensor, part in zip(tensors, torch.split(joined, [*map(len, tensors)]), strict=True):
         tensor.copy_(part)
 
 

@@ -53,11 +53,11 @@ def _fit(key: str, given: Any, parameter: Tensor, dtype: torch.dtype, copy: bool
         )
     if given.is_meta:  # the state of a model that had no memory yet
         return _fresh(key, parameter, dtype)
-    given = _sharding.placed_like(given, parameter, key)
-    if not copy and given.dtype == dtype and given.device == parameter.device:
-        return given
+    placed: Tensor = _sharding.placed_like(given, parameter, key)
+    if not copy and placed.dtype == dtype and placed.device == parameter.device:
+        return placed
     fitted = torch.empty_like(parameter, dtype=dtype)
-    _sharding.local_part(fitted).copy_(_sharding.local_part(given))
+    _sharding.local_part(fitted).copy_(_sharding.local_part(placed))
     return fitted
 
 
