@@ -18,6 +18,7 @@ typedef struct ow_buffer {
     ow_device device;
     void *stream;
     const ow_device_allocator *allocator;
+    bool for_any_stream; /* it is usable at once, and not only in the order of `stream` */
 } ow_buffer;
 
 struct ow_workspace {
@@ -60,6 +61,8 @@ ow_status ow_refuse_label(const ow_multilabel_job *job, int64_t row, int64_t lab
 struct ow_backend {
     /* Fails, saying what is missing, unless the device can be used. `text` may be null. */
     ow_status (*describe)(ow_device device, ow_text *text);
+    /* Whether the queue's work is being recorded, to be replayed later. Null if it never is. */
+    ow_status (*is_recording)(const ow_queue *queue, bool *recording);
 
     /* These use the buffer's device, stream and allocator. `allocate` sets its data for its size.
      */

@@ -23,7 +23,8 @@ typedef struct ow_list_kind {
 } ow_list_kind;
 
 typedef struct ow_list_item {
-    /* Operands that are not uniform are flat arrays of `count` elements, at any alignment. */
+    /* Operands that are not uniform are flat arrays of `count` elements, at any alignment. A
+     * uniform one is an entry of an array: its addresses are evenly spaced from item to item. */
     void *data[OW_LIST_ITEM_OPERANDS];
     int64_t count;
     int32_t kind, group;

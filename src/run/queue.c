@@ -17,7 +17,15 @@ ow_status ow_queue_open(ow_queue *queue, ow_device device, const ow_context *con
                         .wait = context->wait,
                         .workspace = context->workspace ? context->workspace : spare};
     spare->host = spare->intermediates = spare->scratch = (ow_buffer){0};
-    return queue->backend->describe(device, NULL);
+    OW_TRY(queue->backend->describe(device, NULL));
+    /* By the time of a replay, a workspace may have grown and moved. What a recorded call allocates
+     * for itself belongs to the recording. */
+    bool recording = false;
+    if (context->workspace && queue->backend->is_recording)
+        OW_TRY(queue->backend->is_recording(queue, &recording));
+    if (recording)
+        queue->workspace = spare;
+    return OW_OK;
 }
 
 ow_status ow_queue_close(ow_workspace *spare, ow_status status) {

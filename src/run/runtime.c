@@ -50,9 +50,10 @@ ow_status ow_device_describe(ow_device device, char *text, size_t size) {
 
 ow_status ow_device_allocate(ow_device device, size_t size, void **memory) {
     ow_queue queue = {0};
-    ow_buffer buffer = {0};
     OW_TRY(open_bare(&queue, device, memory));
-    OW_TRY(ow_buffer_reserve(&buffer, &queue, size));
+    ow_buffer buffer = {.size = size, .device = device, .for_any_stream = true};
+    if (size > 0)
+        OW_TRY(queue.backend->allocate(&buffer));
     *memory = buffer.data;
     return OW_OK;
 }
@@ -60,7 +61,8 @@ ow_status ow_device_allocate(ow_device device, size_t size, void **memory) {
 void ow_device_release(ow_device device, void *memory) {
     ow_queue queue = {0};
     if (memory && open_bare(&queue, device, true) == OW_OK)
-        ow_buffer_release(&(ow_buffer){.data = memory, .backend = queue.backend, .device = device});
+        queue.backend->release(
+            &(ow_buffer){.data = memory, .device = device, .for_any_stream = true});
 }
 
 ow_status ow_device_write(ow_device device, void *memory, const void *host, size_t size) {
