@@ -1,0 +1,183 @@
+/* Map, sum, map over a list of tensors, in one launch. Blocks take chunks in order, by ticket. A
+ * block runs the first map, keeps the carry in shared memory, waits for the item's sums, and runs
+ * the second map.
+ *
+ * The wait always ends. A launch that runs both maps is cooperative, so all its blocks are
+ * resident, and no more chunks of an item wait than there are blocks. Tickets are taken in order,
+ * so the earliest unfinished item always has a block for each chunk that it still needs.
+ *
+ * Before this file come the programs, what table.cuh needs, and:
+ *
+ *   ItemKinds, GroupKinds   Alternatives of ItemKind and of GroupKind
+ *   MEASURED                the operand that takes an item's measure
+ */
+#include "table.cuh"
+
+/* An element of the task's chunk. Operands among the bits of STREAMED are not kept in the cache. */
+template <u64 STREAMED> struct Place {
+    const ow_word *words;
+    i64 start;
+    int offset;
+
+    template <class T> DEVICE T *element(int operand) const {
+        return operand == CARRY ? reinterpret_cast<T *>(dynamic_shared()) + offset
+                                : global<T>(words[operand]) + start + offset;
+    }
+
+    template <class T, int N> DEVICE void load(int operand, Pack<T, N> &pack) const {
+        load_pack(pack, element<T>(operand), operand != CARRY && has_bit(STREAMED, operand));
+    }
+
+    template <class T, int N> DEVICE void store(int operand, const Pack<T, N> &pack) const {
+        store_pack(pack, element<T>(operand), operand != CARRY && has_bit(STREAMED, operand));
+    }
+};
+
+template <class Program, int WIDTH, int THREADS, u64 STREAMED>
+DEVICE typename Program::Sums run_chunk(Task &task, bool stores_uniforms) {
+    const auto uniforms = settle_once<Program>(Scalars{task}, stores_uniforms);
+    ow_word words[OW_TABLE_OPERANDS];
+    UNROLLED for (int k = 0; k < OW_TABLE_OPERANDS; k++)
+        words[k] = task.words[k];
+    const i64 start = task.start;
+    const auto locate = [&](int offset) { return Place<STREAMED>{words, start, offset}; };
+    const int thread = threadIdx.x, length = task.length;
+    const int packed = task.is_aligned ? length - length % WIDTH : 0;
+    typename Program::Sums sums[1];
+    run_packs<Program, WIDTH, depth_for<Program, WIDTH, 64>>(uniforms, sums, thread * WIDTH,
+                                                             THREADS * WIDTH, packed, locate);
+    run_packs<Program, 1, depth_for<Program, 1, 32>>(uniforms, sums, packed + thread, THREADS,
+                                                     length, locate);
+    return sums[0];
+}
+
+/* The last block to finish a chunk of the item adds up all their sums, in order. It then moves the
+ * item's counter one past the number of chunks. */
+template <class Program>
+DEVICE void publish(const Table &table, const Task &task, typename Program::Sums sums) {
+    constexpr ow_word pitch = OW_TABLE_SUMS * sizeof(f64);
+    const ow_word partials = table.partials + table.items()[task.item].first_chunk * pitch;
+    Program::each_sum(sums, [&](int number, int, auto &sum) {
+        const f64 total = combine_block(sum.total);
+        if (threadIdx.x == 0)
+            global<f64>(partials + task.chunk * pitch)[number] = total;
+    });
+    u32 *counter = table.counter(OW_FIRST_ITEM_COUNTER + task.item);
+    if (!arrives_last(counter, task.chunks))
+        return;
+    Program::each_sum(sums, [&](int number, int operand, auto &) {
+        const f64 total = sum_array(partials + number * sizeof(f64), pitch, task.chunks);
+        if (threadIdx.x == 0)
+            *global<f64>(task.words[operand]) = total;
+    });
+    if (threadIdx.x == 0) {
+        __threadfence();
+        atomicAdd(counter, 1U);
+    }
+}
+
+DEVICE void await_sums(const Table &table, const Task &task) {
+    if (threadIdx.x == 0) {
+        const volatile u32 *counter = table.counter(OW_FIRST_ITEM_COUNTER + task.item);
+        while (*counter <= task.chunks)
+            __nanosleep(100);
+        __threadfence();
+    }
+    __syncthreads();
+}
+
+template <class Kind> DEVICE void update_chunk(const Table &table, Task &task) {
+    using First = typename Kind::First;
+    using Carried = typename Kind::Carried;
+    using Recomputed = typename Kind::Recomputed;
+    constexpr int width = OW_PACK_BYTES / greater(First::widest, Recomputed::widest);
+    constexpr u64 all = ~0ULL;
+    if (task.runs_first) /* what the second map loads again should stay in the cache */
+        publish<First>(table, task,
+                       run_chunk<First, width, OW_LIST_THREADS, ~Carried::loaded>(task, false));
+    if (!task.runs_second)
+        return;
+    if (table.runs_first)
+        await_sums(table, task);
+    if (task.runs_first)
+        run_chunk<Carried, width, OW_LIST_THREADS, all>(task, task.chunk == 0);
+    else
+        run_chunk<Recomputed, width, OW_LIST_THREADS, all>(task, task.chunk == 0);
+}
+
+/* Runs `prepare` in the first thread and then `work` in all, for each task that the block gets. */
+template <class Prepare, class Work>
+DEVICE void for_each_task(const Table &table, Prepare prepare, Work work) {
+    __shared__ Task task;
+    if (threadIdx.x == 0)
+        task.item = 0;
+    for (;;) {
+        if (threadIdx.x == 0) {
+            task.take_next(table);
+            if (task.exists)
+                prepare(task);
+        }
+        __syncthreads();
+        if (!task.exists)
+            return;
+        work(task);
+        __syncthreads();
+    }
+}
+
+DEVICE void settle(const Group &group, Operands &operands) {
+    operands.set_group(group);
+    GroupKinds::choose(group.kind,
+                       [&](auto kind) { decltype(kind)::Settle::settle(Scalars{operands}, true); });
+}
+
+KERNEL(opweld_list, Table, OW_LIST_THREADS, 2) {
+    int settled = -1;
+    for_each_task(
+        arguments,
+        [&](Task &task) {
+            const int group = arguments.items()[task.item].group;
+            if (group != settled)
+                settle(arguments.groups()[group], task);
+            settled = group;
+        },
+        [&](Task &task) {
+            if (reinterpret<f64>(task.words[SKIP]) == 0)
+                ItemKinds::choose(task.kind, [&](auto kind) {
+                    update_chunk<decltype(kind)>(arguments, task);
+                });
+        });
+
+    /* Recording changes what settling reads, so it falls to the last block. */
+    if (!arguments.runs_second || !arrives_last(arguments.counter(OW_BLOCKS_DONE), gridDim.x))
+        return;
+    ROLLED for (int k = threadIdx.x; k < arguments.group_count; k += OW_LIST_THREADS) {
+        const Group &group = arguments.groups()[k];
+        if (!group.is_complete)
+            continue;
+        Operands operands;
+        settle(group, operands);
+        GroupKinds::choose(group.kind, [&](auto kind) {
+            decltype(kind)::Record::settle(Scalars{operands}, true);
+        });
+    }
+}
+
+KERNEL(opweld_measure, Table, OW_MEASURE_THREADS) {
+    for_each_task(
+        arguments, [](Task &) {},
+        [&](Task &task) {
+            ItemKinds::choose(task.kind, [&](auto kind) {
+                using Measure = typename decltype(kind)::Measure;
+                constexpr int width = OW_PACK_BYTES / Measure::widest;
+                publish<Measure>(arguments, task,
+                                 run_chunk<Measure, width, OW_MEASURE_THREADS, 0>(task, false));
+            });
+        });
+    if (!arguments.total || !arrives_last(arguments.counter(OW_BLOCKS_DONE), gridDim.x))
+        return;
+    const f64 total = sum_array(arguments.array_starts[MEASURED], arguments.array_pitches[MEASURED],
+                                arguments.job_item_count);
+    if (threadIdx.x == 0)
+        *global<f64>(arguments.total) = total;
+}
