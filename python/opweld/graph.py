@@ -9,11 +9,16 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from opweld import _core
 from opweld._errors import ArgumentError, GraphError
 from opweld._types import TensorType, as_type
+from opweld.registry import OPERATORS
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     from opweld._core import _Edge, _Recipe, _Runner
 
 INPUT_OPS = ("Data", "RefData")
+FED_OPS = (*INPUT_OPS, "Variable")
+CONSTANT_OPS = ("Const", "Constant")
 Severity = Literal["fault", "warning", "unverified"]
 _SEVERITIES: tuple[Severity, ...] = ("fault", "warning", "unverified")
 
@@ -32,6 +37,11 @@ class Node(NamedTuple):
     inputs: Sequence[str] = ()
     attrs: Mapping[str, Any] = {}
     types: Sequence[tuple[Any, Sequence[int]]] = ()
+
+    @property
+    def data_edges(self) -> list[str]:
+        """The inputs without the control edges: one for each port."""
+        return [edge for edge in self.inputs if split_edge(edge)[1] >= 0]
 
 
 class Finding(NamedTuple):
@@ -69,6 +79,13 @@ def split_edge(text: str) -> _Edge:
     if colon and len(output) < 10 and (output == "-1" or (output.isascii() and output.isdigit())):
         return name, int(output)
     return text or None, 0
+
+
+def type_at(edge: str, types: Mapping[str, Sequence[TensorType]]) -> TensorType:
+    """Looks an edge up in what `infer` or `check` gave."""
+    name, k = split_edge(edge)
+    outputs = types.get(name or "", ())
+    return outputs[k] if 0 <= k < len(outputs) else TensorType("unknown", (-2,))
 
 
 def _gpu_index(device: str | None) -> int:
@@ -115,8 +132,7 @@ class Graph:
     @functools.cached_property
     def outputs(self) -> list[str]:
         """The edges that a run gives, in order."""
-        edges = [edge for node in self.nodes if node.op == "NetOutput" for edge in node.inputs]
-        return [edge for edge in edges if split_edge(edge)[1] >= 0]
+        return [edge for node in self.nodes if node.op == "NetOutput" for edge in node.data_edges]
 
     def infer(self) -> dict[str, list[TensorType]]:
         """The types of every node's outputs. It raises at the first fault."""
@@ -139,7 +155,7 @@ class Graph:
         needed only where the graph leaves an extent unknown."""
         if inputs is None:
             types = self.check()[1]
-            fed = [node.name for node in self.nodes if node.op in (*INPUT_OPS, "Variable")]
+            fed = [node.name for node in self.nodes if node.op in FED_OPS]
             inputs = {name: types[name][0] for name in fed}
         feeds = {**self.variables, **inputs}
         names = tuple(feeds)
@@ -177,21 +193,53 @@ class Graph:
         gpu = -1 if device is None else _gpu_index(device)
         return runner(tuple(feeds.values()), None if out is None else tuple(out), gpu)[0]
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes GE IR, as text (.txt) or binary (.air), with the inferred types filled in."""
+        from opweld.files import save
+
+        save(self, path)
+
+    def edge(self, text: str) -> _Edge:
+        """As `split_edge`, but a node's own name may end in a colon and a number."""
+        return (text, 0) if text in self._by_name else split_edge(text)
+
+    def needed(self, fed: Iterable[str] = (), fetch: Sequence[str] | None = None) -> list[Node]:
+        """The nodes that a run depends on, short of the tensors fed; each after its inputs."""
+        cut = set(map(self.edge, fed))
+        # A control edge still makes a node run, unless there is nothing to it but the tensor fed.
+        sources = {node.name for node in self.nodes if node.op in (*FED_OPS, *CONSTANT_OPS)}
+        cut |= {(name, -1) for name, _ in cut if name in sources}
+        roots = self._side_effects if fetch is None else fetch
+        pending: list[_Edge | Node] = [self.edge(text) for text in reversed(roots)]
+        order, seen = [], set()
+        while pending:
+            top = pending.pop()
+            if isinstance(top, Node):
+                order.append(top)
+            elif top not in cut and top[0] not in seen and top[0] in self._by_name:
+                seen.add(top[0])
+                node = self._by_name[top[0]]
+                pending += [node, *map(split_edge, reversed(node.inputs))]
+        return order
+
+    @functools.cached_property
+    def _side_effects(self) -> list[str]:
+        """Control edges to the nodes that a whole run never prunes."""
+        kept = {"NetOutput", *(op.name for op in OPERATORS.values() if op.in_place)}
+        return [f"{node.name}:-1" for node in self.nodes if node.op in kept]
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str | None, Node]:
+        return {node.name: node for node in self.nodes}
+
     def _types(self) -> dict[str, list[TensorType]]:
         return {
             node.name: [TensorType(*each) for each in _core.graph_types(self._native, node.name)]
             for node in self.nodes
         }
 
-    @functools.cached_property
-    def _names(self) -> frozenset[str]:
-        return frozenset(node.name for node in self.nodes)
-
     def _recipe(self, fed: Iterable[str], fetch: Sequence[str] | None, fuse: bool) -> _Recipe:
-        def edges(texts: Iterable[str]) -> tuple[_Edge, ...]:
-            # A node's own name may end in a colon and a number.
-            return tuple((text, 0) if text in self._names else split_edge(text) for text in texts)
-
         if isinstance(fetch, str):
             raise ArgumentError(f"fetch must be a list, such as [{fetch!r}]")
-        return self._native, edges(fed), None if fetch is None else edges(fetch), not fuse
+        fetched = None if fetch is None else tuple(map(self.edge, fetch))
+        return self._native, tuple(map(self.edge, fed)), fetched, not fuse

@@ -43,6 +43,11 @@ class Operator(NamedTuple):
         return "".join(f"_{c.lower()}" if c.isupper() else c for c in self.name)[1:]
 
     @property
+    def in_place(self) -> dict[int, int]:
+        """For each output that is an input updated, that input."""
+        return {k: port.follows for k, port in enumerate(self.outputs) if port.in_place}
+
+    @property
     def parameters(self) -> list[str]:
         """The Python function's names for the inputs."""
         return [port.name + "_" * keyword.iskeyword(port.name) for port in self.inputs]
