@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from typing import Any, NoReturn
 
-import ml_dtypes
 import numpy as np
 
 from opweld._errors import DtypeError, UnsupportedError
@@ -18,7 +17,11 @@ DTYPES = (
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+    if name != "bfloat16":
+        return np.dtype(name)
+    import ml_dtypes  # slower to import than all the rest together
+
+    return np.dtype(ml_dtypes.bfloat16)
 
 
 def empty_like(model: Any, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:
