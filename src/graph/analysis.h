@@ -17,6 +17,7 @@ typedef struct ow_vertex {
     const ow_op *op;      /* NULL if the registry lacks it */
     const ow_attr *attrs; /* in the descriptor's order, once inferred */
     int32_t *inputs;      /* tensors, or OW_NONE */
+    int32_t *named; /* the same, before versions.c; a later version may have more leading ones */
     int32_t input_count;
     int32_t first_output, output_count;
     bool dangles; /* some edge leads nowhere */
@@ -43,7 +44,7 @@ typedef struct ow_analysis {
     ow_vertex *vertices;
     ow_graph_tensor *tensors;
     int32_t vertex_count, tensor_count, first_feed;
-    int32_t *results, result_count; /* tensors */
+    int32_t *results, *named_results, result_count; /* tensors, as in a vertex */
     ow_order order;
     int32_t needed; /* how many of the order's vertices count */
 } ow_analysis;
@@ -73,6 +74,13 @@ static inline bool ow_vertex_is(const ow_vertex *vertex, ow_op_kind kind) {
 
 static inline ow_vertex *ow_vertex_at(const ow_analysis *analysis, int32_t position) {
     return &analysis->vertices[analysis->order.list[position]];
+}
+
+/* The type of a connected input as its node sees it. */
+static inline void ow_input_type(const ow_analysis *analysis, const ow_vertex *vertex, int32_t port,
+                                 ow_tensor *type) {
+    *type = analysis->tensors[vertex->named[port]].type;
+    type->data = analysis->tensors[vertex->inputs[port]].type.data;
 }
 
 static inline bool ow_is_feed(const ow_analysis *analysis, int32_t tensor) {

@@ -85,8 +85,10 @@ static ow_status apply_rules(ow_analysis *analysis, ow_vertex *vertex, ow_attr *
     ow_tensor inputs[OW_MAX_INPUTS], outputs[OW_MAX_OUTPUTS];
     ow_args args = {inputs, vertex->input_count, vertex->node->attrs, vertex->node->attr_count};
     for (int32_t k = 0; k < vertex->input_count && k < op->input_count; k++)
-        inputs[k] =
-            vertex->inputs[k] == OW_NONE ? unknown : analysis->tensors[vertex->inputs[k]].type;
+        if (vertex->inputs[k] == OW_NONE)
+            inputs[k] = unknown;
+        else
+            ow_input_type(analysis, vertex, k, &inputs[k]);
     if (kind == OW_INPUT)
         inputs[0] = *declared_type(vertex);
     if (kind == OW_INPUT || kind == OW_RESULTS)

@@ -130,6 +130,7 @@ static ow_status link_vertex(ow_analysis *analysis, int32_t index, ow_wait **wai
         if (before >= 0)
             *(*waits)++ = (ow_wait){index, before};
     }
+    OW_COPY(&analysis->arena, vertex->named, vertex->inputs, vertex->input_count);
     return OW_OK;
 }
 
@@ -160,6 +161,7 @@ static ow_status visit_fetches(ow_analysis *analysis) {
     const ow_plan_request *request = analysis->request;
     analysis->result_count = request->fetch_count;
     OW_TAKE(&analysis->arena, analysis->results, request->fetch_count);
+    analysis->named_results = analysis->results;
     for (int32_t k = 0; k < request->fetch_count; k++) {
         int32_t tensor = OW_NONE;
         if (ow_find_tensor(analysis, request->fetches[k], &tensor))
@@ -192,6 +194,7 @@ static ow_status visit_all(ow_analysis *analysis) {
         if (ow_vertex_is(vertex, OW_RESULTS) && !results) {
             results = vertex;
             analysis->results = vertex->inputs;
+            analysis->named_results = vertex->named;
             analysis->result_count = vertex->input_count;
         }
         /* For a check every node counts, and findings come in the order of the file if they can. */

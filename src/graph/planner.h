@@ -68,7 +68,7 @@ static inline ow_feed *ow_feed_of(const ow_planner *planner, int32_t tensor) {
 static inline void ow_input_types(const ow_planner *planner, const ow_vertex *vertex,
                                   ow_tensor *types) {
     for (int32_t k = 0; k < vertex->input_count; k++)
-        types[k] = *ow_type_of(planner, vertex->inputs[k]);
+        ow_input_type(planner->analysis, vertex, k, &types[k]);
 }
 
 /* Whether a built-in operator reads the port's data when it runs, and not only for its shape. */

@@ -7,8 +7,9 @@
 static ow_status place_result(ow_planner *planner, int32_t index) {
     ow_analysis *analysis = planner->analysis;
     int32_t tensor = analysis->results[index];
+    const ow_tensor *type = ow_type_of(planner, analysis->named_results[index]);
     if (planner->tensors[tensor].constant || planner->tensors[tensor].place ||
-        ow_lives_in_feed(planner, tensor)) {
+        type != ow_type_of(planner, tensor) || ow_lives_in_feed(planner, tensor)) {
         ow_vertex *copy = &analysis->vertices[analysis->vertex_count];
         const int32_t made = analysis->tensor_count++;
         *copy = (ow_vertex){.op = ow_op_find("Identity"),
@@ -16,12 +17,12 @@ static ow_status place_result(ow_planner *planner, int32_t index) {
                             .first_output = made,
                             .output_count = 1};
         OW_COPY(planner->arena, copy->inputs, &tensor, 1);
-        analysis->tensors[made].type = *ow_type_of(planner, tensor);
+        analysis->tensors[made].type = *type;
         analysis->tensors[made].producer = analysis->vertex_count++;
         tensor = analysis->results[index] = made;
     }
     ow_place *place = planner->tensors[tensor].place = &planner->plan->outputs[index];
-    *place = (ow_place){OW_IN_OUTPUT, index, *ow_type_of(planner, tensor)};
+    *place = (ow_place){OW_IN_OUTPUT, index, *type};
     place->type.data = NULL;
     place->type.dtype = ow_storage_dtype(place->type.dtype);
     place->type.device = planner->plan->device;

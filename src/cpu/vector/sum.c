@@ -27,13 +27,14 @@ INLINE double sum_row(ow_dtype dtype, const char *row, int64_t count, bool squar
 /* Adds down `width` columns, at most one vector of them. */
 INLINE void sum_columns(ow_dtype dtype, double *totals, const char *top, const ow_sum_box *box,
                         int64_t width, bool squares) {
-    total sum;
-    memcpy(&sum, totals, sizeof sum);
+    total sum = {0}, before;
     for (int64_t term = 0; term < box->terms; term++) {
         const char *row = top + term * box->inner * stored_size(dtype);
         prefetch_after(row);
         total_add(&sum, load(dtype, row, width), squares);
     }
+    memcpy(&before, totals, sizeof before);
+    total_merge(&sum, &before);
     memcpy(totals, &sum, sizeof sum);
 }
 
