@@ -99,6 +99,7 @@ static ow_status make_plan(const ow_graph *graph, const ow_plan_request *request
     ow_workspace spare;
     ow_planner planner = {.plan = plan};
     OW_TRY(ow_queue_open(&planner.queue, request->device, &(ow_context){.wait = true}, &spare));
+    planner.queue.for_any_stream = true; /* constants must outlast the runs that are queued */
     OW_TRY(ow_analyse(graph, request, NULL, NULL, &planner.analysis));
     planner.arena = &planner.analysis->arena;
     const ow_status status = run_passes(&planner);

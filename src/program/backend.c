@@ -13,7 +13,13 @@ ow_status ow_buffer_reserve(ow_buffer *buffer, const ow_queue *queue, size_t siz
     if (size == 0 || (size <= buffer->size && in_reach))
         return OW_OK;
     ow_buffer_release(buffer);
-    ow_buffer grown = {NULL, size, queue->backend, queue->device, queue->stream, queue->allocator};
+    ow_buffer grown = {NULL,
+                       size,
+                       queue->backend,
+                       queue->device,
+                       queue->stream,
+                       queue->allocator,
+                       queue->for_any_stream};
     OW_TRY(queue->backend->allocate(&grown));
     *buffer = grown;
     return OW_OK;

@@ -34,6 +34,7 @@ struct ow_queue {
     void *stream;
     const ow_device_allocator *allocator;
     bool wait;
+    bool for_any_stream; /* the buffers that it allocates, as in ow_buffer */
     ow_workspace *workspace;
 };
 

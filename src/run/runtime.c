@@ -50,10 +50,10 @@ ow_status ow_device_describe(ow_device device, char *text, size_t size) {
 
 ow_status ow_device_allocate(ow_device device, size_t size, void **memory) {
     ow_queue queue = {0};
+    ow_buffer buffer = {0};
     OW_TRY(open_bare(&queue, device, memory));
-    ow_buffer buffer = {.size = size, .device = device, .for_any_stream = true};
-    if (size > 0)
-        OW_TRY(queue.backend->allocate(&buffer));
+    queue.for_any_stream = true;
+    OW_TRY(ow_buffer_reserve(&buffer, &queue, size));
     *memory = buffer.data;
     return OW_OK;
 }
