@@ -65,7 +65,7 @@ static ow_status launch(const loop *loop, uint32_t passes, bool *refused) {
     void *stream = loop->queue->stream;
     OW_TRY(OW_CU(cuMemsetD32Async, loop->queue->workspace->scratch.data, 0,
                  OW_FIRST_ITEM_COUNTER + (size_t)table->item_count, stream));
-    const ow_cu_result result = ow_try_launch(kernel, grid, stream, table);
+    const ow_cu_result result = ow_gpu_try_launch(kernel, grid, stream, table);
     *refused = grid.cooperative &&
                (result == OW_CU_COOPERATIVE_LAUNCH_TOO_LARGE || result == OW_CU_NOT_SUPPORTED);
     return *refused ? OW_OK : ow_driver_status(result, "kernel launch");

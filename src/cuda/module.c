@@ -107,8 +107,8 @@ ow_status ow_module_find(const ow_gpu *gpu, const ow_module_request *request,
     return add_entry(bucket, gpu, request, kernels);
 }
 
-ow_cu_result ow_try_launch(const ow_gpu_kernel *kernel, ow_grid grid, void *stream,
-                           void *arguments) {
+ow_cu_result ow_gpu_try_launch(const ow_gpu_kernel *kernel, ow_grid grid, void *stream,
+                               void *arguments) {
     const unsigned x = (unsigned)grid.blocks, y = (unsigned)grid.rows;
     const unsigned threads = (unsigned)grid.threads, shared = (unsigned)grid.shared;
     return grid.cooperative

@@ -37,12 +37,12 @@ typedef struct ow_grid {
 } ow_grid;
 
 /* The kernel's one parameter is copied before this returns. */
-ow_cu_result ow_try_launch(const ow_gpu_kernel *kernel, ow_grid grid, void *stream,
-                           void *arguments);
+ow_cu_result ow_gpu_try_launch(const ow_gpu_kernel *kernel, ow_grid grid, void *stream,
+                               void *arguments);
 
-static inline ow_status ow_launch(const ow_gpu_kernel *kernel, ow_grid grid, void *stream,
-                                  void *arguments) {
-    return ow_driver_status(ow_try_launch(kernel, grid, stream, arguments), "kernel launch");
+static inline ow_status ow_gpu_launch(const ow_gpu_kernel *kernel, ow_grid grid, void *stream,
+                                      void *arguments) {
+    return ow_driver_status(ow_gpu_try_launch(kernel, grid, stream, arguments), "kernel launch");
 }
 
 #endif

@@ -11,7 +11,7 @@ enum {
     WARP = 32,
     CLASSES_PER_THREAD = 8,
     /* With this much, shared memory is not what limits the threads that are resident. */
-    SHARED_PER_THREAD = 64,
+    SHARED_PER_THREAD = 128,
     MOST_SHARED = 46 << 10,
     MOST_SPILLED = 64 << 20, /* bytes for all blocks, unless one needs more */
 };
@@ -59,10 +59,11 @@ static ow_grid share_rows(const ow_multilabel_job *job, const ow_gpu_kernel *ker
     const int64_t room =
         ow_round_up(OW_ROOM_SIZE(job->classes, slots, threshold_size), OW_CACHE_LINE);
     arguments->shared_size = ow_min(room, ow_min(threads * SHARED_PER_THREAD, MOST_SHARED));
-    int64_t blocks = kernel->resident_blocks * (OW_MOST_ROW_THREADS / threads) * MOST_WAVES;
+    const int64_t wave = kernel->resident_blocks * (OW_MOST_ROW_THREADS / threads);
+    int64_t blocks = wave * MOST_WAVES;
     if (room > arguments->shared_size) {
         arguments->spill_size = room;
-        blocks = ow_min(blocks, ow_max(MOST_SPILLED / room, 1));
+        blocks = ow_min(wave, ow_max(MOST_SPILLED / room, 1));
     }
     return (ow_grid){ow_min(job->rows, blocks), 1, threads, arguments->shared_size};
 }
@@ -114,9 +115,9 @@ ow_status ow_cuda_run_multilabel(const ow_gpu *gpu, const ow_queue *queue,
     const ow_grid grid = share_rows(job, kernel, &arguments);
     OW_TRY(reserve_scratch(queue, adds_rows ? job->rows : 0, grid.blocks, &arguments));
     if (job->rows > 0)
-        OW_TRY(ow_launch(kernel, grid, queue->stream, &arguments));
+        OW_TRY(ow_gpu_launch(kernel, grid, queue->stream, &arguments));
     if (adds_rows)
-        OW_TRY(ow_launch(&kernels[TOTAL_KERNEL], (ow_grid){1, 1, OW_TOTAL_THREADS}, queue->stream,
-                         &arguments));
+        OW_TRY(ow_gpu_launch(&kernels[TOTAL_KERNEL], (ow_grid){1, 1, OW_TOTAL_THREADS},
+                             queue->stream, &arguments));
     return queue->wait ? report_bad_label(queue, job) : OW_OK;
 }

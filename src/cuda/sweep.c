@@ -167,14 +167,14 @@ static ow_status launch(sweep *sweep, const ow_queue *queue) {
                     OW_SWEEP_THREADS};
     const bool stores_uniforms = (program->stored & ~sweep->layout->strided) != 0;
     header->is_final = header->parts == 1 && (grid.blocks == 1 || !stores_uniforms);
-    OW_TRY(ow_launch(kernel, grid, queue->stream, &sweep->arguments));
+    OW_TRY(ow_gpu_launch(kernel, grid, queue->stream, &sweep->arguments));
     if (header->is_final)
         return OW_OK;
     const int64_t teams = threads_to_cover(results, WARP);
     header->lanes = (int)(OW_SWEEP_THREADS / teams);
     grid = (ow_grid){header->parts > 1 ? ow_divide_up(ow_max(results, 1), teams) : 1, 1,
                      OW_SWEEP_THREADS};
-    return ow_launch(&sweep->kernels[FINISH_KERNEL], grid, queue->stream, &sweep->arguments);
+    return ow_gpu_launch(&sweep->kernels[FINISH_KERNEL], grid, queue->stream, &sweep->arguments);
 }
 
 ow_status ow_cuda_sweep(const ow_gpu *gpu, const ow_queue *queue, const ow_program *program,

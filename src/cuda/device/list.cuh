@@ -13,6 +13,8 @@
  */
 #include "table.cuh"
 
+__shared__ Task task;
+
 /* An element of the task's chunk. Operands among the bits of STREAMED are not kept in the cache. */
 template <u64 STREAMED> struct Place {
     const ow_word *words;
@@ -34,7 +36,7 @@ template <u64 STREAMED> struct Place {
 };
 
 template <class Program, int WIDTH, int THREADS, u64 STREAMED>
-DEVICE typename Program::Sums run_chunk(Task &task, bool stores_uniforms) {
+DEVICE typename Program::Sums run_chunk(bool stores_uniforms) {
     const auto uniforms = settle_once<Program>(Scalars{task}, stores_uniforms);
     ow_word words[OW_TABLE_OPERANDS];
     UNROLLED for (int k = 0; k < OW_TABLE_OPERANDS; k++)
@@ -53,20 +55,17 @@ DEVICE typename Program::Sums run_chunk(Task &task, bool stores_uniforms) {
 
 /* The last block to finish a chunk of the item adds up all their sums, in order. It then moves the
  * item's counter one past the number of chunks. */
-template <class Program>
-DEVICE void publish(const Table &table, const Task &task, typename Program::Sums sums) {
-    constexpr ow_word pitch = OW_TABLE_SUMS * sizeof(f64);
-    const ow_word partials = table.partials + table.items()[task.item].first_chunk * pitch;
+template <class Program> DEVICE void publish(typename Program::Sums sums) {
     Program::each_sum(sums, [&](int number, int, auto &sum) {
         const f64 total = combine_block(sum.total);
         if (threadIdx.x == 0)
-            global<f64>(partials + task.chunk * pitch)[number] = total;
+            global<f64>(task.partials + task.chunk * PARTIALS_PITCH)[number] = total;
     });
-    u32 *counter = table.counter(OW_FIRST_ITEM_COUNTER + task.item);
+    u32 *counter = global<u32>(task.counter);
     if (!arrives_last(counter, task.chunks))
         return;
     Program::each_sum(sums, [&](int number, int operand, auto &) {
-        const f64 total = sum_array(partials + number * sizeof(f64), pitch, task.chunks);
+        const f64 total = sum_array(task.partials + number * sizeof(f64), PARTIALS_PITCH, task.chunks);
         if (threadIdx.x == 0)
             *global<f64>(task.words[operand]) = total;
     });
@@ -76,9 +75,9 @@ DEVICE void publish(const Table &table, const Task &task, typename Program::Sums
     }
 }
 
-DEVICE void await_sums(const Table &table, const Task &task) {
+DEVICE void await_sums() {
     if (threadIdx.x == 0) {
-        const volatile u32 *counter = table.counter(OW_FIRST_ITEM_COUNTER + task.item);
+        const volatile u32 *counter = global<u32>(task.counter);
         while (*counter <= task.chunks)
             __nanosleep(100);
         __threadfence();
@@ -86,41 +85,41 @@ DEVICE void await_sums(const Table &table, const Task &task) {
     __syncthreads();
 }
 
-template <class Kind> DEVICE void update_chunk(const Table &table, Task &task) {
+/* Inlined, the kinds would compete for registers, and spill inside their loops. */
+template <class Kind> OUT_OF_LINE void update_chunk() {
     using First = typename Kind::First;
     using Carried = typename Kind::Carried;
     using Recomputed = typename Kind::Recomputed;
     constexpr int width = OW_PACK_BYTES / greater(First::widest, Recomputed::widest);
     constexpr u64 all = ~0ULL;
     if (task.runs_first) /* what the second map loads again should stay in the cache */
-        publish<First>(table, task,
-                       run_chunk<First, width, OW_LIST_THREADS, ~Carried::loaded>(task, false));
+        publish<First>(
+                       run_chunk<First, width, OW_LIST_THREADS, ~Carried::loaded>(false));
     if (!task.runs_second)
         return;
-    if (table.runs_first)
-        await_sums(table, task);
+    if (task.awaits_sums)
+        await_sums();
     if (task.runs_first)
-        run_chunk<Carried, width, OW_LIST_THREADS, all>(task, task.chunk == 0);
+        run_chunk<Carried, width, OW_LIST_THREADS, all>(task.chunk == 0);
     else
-        run_chunk<Recomputed, width, OW_LIST_THREADS, all>(task, task.chunk == 0);
+        run_chunk<Recomputed, width, OW_LIST_THREADS, all>(task.chunk == 0);
 }
 
 /* Runs `prepare` in the first thread and then `work` in all, for each task that the block gets. */
 template <class Prepare, class Work>
 DEVICE void for_each_task(const Table &table, Prepare prepare, Work work) {
-    __shared__ Task task;
     if (threadIdx.x == 0)
         task.item = 0;
     for (;;) {
         if (threadIdx.x == 0) {
             task.take_next(table);
             if (task.exists)
-                prepare(task);
+                prepare();
         }
         __syncthreads();
         if (!task.exists)
             return;
-        work(task);
+        work();
         __syncthreads();
     }
 }
@@ -135,16 +134,16 @@ KERNEL(opweld_list, Table, OW_LIST_THREADS, 2) {
     int settled = -1;
     for_each_task(
         arguments,
-        [&](Task &task) {
+        [&] {
             const int group = arguments.items()[task.item].group;
             if (group != settled)
                 settle(arguments.groups()[group], task);
             settled = group;
         },
-        [&](Task &task) {
+        [&] {
             if (reinterpret<f64>(task.words[SKIP]) == 0)
                 ItemKinds::choose(task.kind, [&](auto kind) {
-                    update_chunk<decltype(kind)>(arguments, task);
+                    update_chunk<decltype(kind)>();
                 });
         });
 
@@ -165,13 +164,13 @@ KERNEL(opweld_list, Table, OW_LIST_THREADS, 2) {
 
 KERNEL(opweld_measure, Table, OW_MEASURE_THREADS) {
     for_each_task(
-        arguments, [](Task &) {},
-        [&](Task &task) {
+        arguments, [] {},
+        [&] {
             ItemKinds::choose(task.kind, [&](auto kind) {
                 using Measure = typename decltype(kind)::Measure;
                 constexpr int width = OW_PACK_BYTES / Measure::widest;
-                publish<Measure>(arguments, task,
-                                 run_chunk<Measure, width, OW_MEASURE_THREADS, 0>(task, false));
+                publish<Measure>(
+                                 run_chunk<Measure, width, OW_MEASURE_THREADS, 0>(false));
             });
         });
     if (!arguments.total || !arrives_last(arguments.counter(OW_BLOCKS_DONE), gridDim.x))

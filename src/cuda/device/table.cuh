@@ -8,6 +8,7 @@
 #pragma once
 
 constexpr int SETTINGS = OPERANDS - OW_TABLE_OPERANDS;
+constexpr ow_word PARTIALS_PITCH = OW_TABLE_SUMS * sizeof(f64);
 
 DEVICE constexpr int spans_before(int operand) {
     int count = 0;
@@ -65,13 +66,14 @@ struct Scalars {
     }
 };
 
-/* What a block is doing, in shared memory. Its first thread fills this in. */
+/* What a block is doing. Its first thread fills this in. */
 struct Task : Operands {
     i64 start;
+    ow_word counter, partials; /* the item's */
     int length;
     int item, kind;
     u32 chunk, chunks;
-    bool exists, runs_first, runs_second;
+    bool exists, runs_first, awaits_sums, runs_second;
     bool is_aligned; /* all its spans allow whole packs */
 
     /* An item's tickets are: a first pass for each chunk, of which the last `most_held` go on to
@@ -93,6 +95,9 @@ struct Task : Operands {
         chunk = turn < chunks ? turn : tickets - 1 - turn;
         runs_first = table.runs_first && turn < chunks;
         runs_second = table.runs_second && (!runs_first || chunks - turn <= table.most_held);
+        awaits_sums = runs_both;
+        counter = table.counters + (OW_FIRST_ITEM_COUNTER + item) * sizeof(u32);
+        partials = table.partials + found.first_chunk * PARTIALS_PITCH;
         start = i64(chunk) * table.chunk_length;
         length = int(lesser<i64>(found.count - start, table.chunk_length));
         kind = found.kind;

@@ -88,11 +88,13 @@ template <class To, class From> DEVICE To convert(From x) {
     else if constexpr (is_same<From, bf16>)
         return convert<To>(reinterpret<f32>(u32(x) << 16));
     else if constexpr (is_same<From, boolean>)
-        return convert<To>(i32(u8(x) != 0));
+        return convert<To>(u8(u8(x) != 0));
     else if constexpr (is_same<To, boolean>)
         return To(x != 0);
     else if constexpr (is_half<To> && is_same<From, f32>)
         return To(is_same<To, f16> ? narrow_to_f16(x) : narrow_to_bf16(x));
+    else if constexpr (is_half<To> && sizeof(From) < sizeof(f32))
+        return convert<To>(f32(x));
     else if constexpr (is_half<To>)
         return convert<To>(round_to_odd(Either<is_real<From>, f64, i64>(x)));
     else if constexpr (is_real<From> && !is_real<To>)
