@@ -16,7 +16,7 @@ $(VENV)/%.installed: requirements/%.txt | $(VENV)/bin/python
 	@touch $@
 
 build: $(VENV)/base.installed
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DOPWELD_PYTHON=ON \
+	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DOPWELD_PYTHON=ON -DOPWELD_BENCH=ON \
 		-DPython_EXECUTABLE=$(abspath $(VENV))/bin/python >/dev/null
 	@cmake --build $(BUILD)
 

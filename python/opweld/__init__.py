@@ -19,7 +19,7 @@ from opweld._errors import (
     ShapeError,
     UnsupportedError,
 )
-from opweld._tracing import fuse
+from opweld._tracing import fuse, trace
 from opweld._types import TensorType, infer
 from opweld.graph import Graph, Node
 
@@ -50,6 +50,7 @@ __all__ = [
     "ops",
     "set_threads",
     "threads",
+    "trace",
 ]
 
 

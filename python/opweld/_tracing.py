@@ -164,27 +164,55 @@ _STATIC = (bool, str, type(None), tuple)
 _TRACED = object()
 
 
-def _make_runner(function: Callable[..., Any], statics: tuple[Any, ...], keywords: Any) -> _Runner:
-    positional = len(statics) - len(keywords)
-    labels = [*map(str, range(positional)), *keywords]
-    names = tuple(label for label, kept in zip(labels, statics, strict=True) if kept is _TRACED)
+def _statics(values: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(each if isinstance(each, _STATIC) else _TRACED for each in values)
+
+
+def _traced_names(statics: tuple[Any, ...], keywords: Sequence[str]) -> tuple[str, ...]:
+    labels = [*(f"arg{k}" for k in range(len(statics) - len(keywords))), *keywords]
+    return tuple(label for label, kept in zip(labels, statics, strict=True) if kept is _TRACED)
+
+
+def _trace(
+    function: Callable[..., Any],
+    statics: tuple[Any, ...],
+    keywords: Sequence[str],
+    types: Sequence[_Type],
+) -> tuple[Graph, Callable[[list[Any]], Any]]:
+    """The graph, and what turns its outputs into the function's result."""
+    recording = Trace()
+    traced = dict(zip(_traced_names(statics, keywords), types, strict=True))
+    recording.nodes += [Node(name, "Data", types=[each]) for name, each in traced.items()]
+    tracers = (Tracer(recording, name, each) for name, each in traced.items())
+    values = [next(tracers) if kept is _TRACED else kept for kept in statics]
+    positional = len(values) - len(keywords)
+    try:
+        result = function(
+            *values[:positional], **dict(zip(keywords, values[positional:], strict=True))
+        )
+        several = isinstance(result, tuple | list)
+        returned = result if several else [] if result is None else [result]
+        graph = Graph(recording.nodes, [recording.edge_of(each) for each in returned])
+    finally:
+        recording.finished = True
+    return graph, list if isinstance(result, list) else tuple if several else _only
+
+
+def trace(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Graph:
+    """The graph that `fuse` would run for these arguments, to print its plan or to save."""
+    values = (*args, *kwargs.values())
+    types = [as_type(each) for each in values if not isinstance(each, _STATIC)]
+    return _trace(function, _statics(values), tuple(kwargs), types)[0]
+
+
+def _make_runner(
+    function: Callable[..., Any], statics: tuple[Any, ...], keywords: Sequence[str]
+) -> _Runner:
+    names = _traced_names(statics, keywords)
 
     def build(types: list[_Type]) -> tuple[_Recipe, Any]:
-        trace = Trace()
-        traced = dict(zip(names, types, strict=True))
-        trace.nodes += [Node(name, "Data", types=[each]) for name, each in traced.items()]
-        tracers = (Tracer(trace, name, each) for name, each in traced.items())
-        values = [next(tracers) if kept is _TRACED else kept for kept in statics]
-        try:
-            by_keyword = dict(zip(keywords, values[positional:], strict=True))
-            result = function(*values[:positional], **by_keyword)
-            several = isinstance(result, tuple | list)
-            returned = result if several else [] if result is None else [result]
-            edges = [trace.edge_of(each) for each in returned]
-        finally:
-            trace.finished = True
-        wrap: Any = list if isinstance(result, list) else tuple if several else _only
-        return Graph(trace.nodes, edges)._recipe(names, None, fuse=True), wrap
+        graph, wrap = _trace(function, statics, keywords, types)
+        return graph._recipe(names, None, fuse=True), wrap
 
     return _core.make_runner(build, names)
 
@@ -210,7 +238,7 @@ def fuse(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]
         if runner is None:
             if Tracer in kinds:
                 return function(*args, **kwargs)
-            statics = tuple(each if isinstance(each, _STATIC) else _TRACED for each in values)
+            statics = _statics(values)
             key = kinds if all(each is _TRACED for each in statics) else (kinds, statics)
             try:
                 runner = runners.get(key)

@@ -1,0 +1,37 @@
+"""Medians of contenders that take turns."""
+
+import itertools
+import statistics
+import time
+
+
+def time_in_turns(contenders, seconds=0.02, rounds=7, wait=lambda: None):
+    """The median time of one call of each. A turn lasts about `seconds`.
+
+    Each turn starts with calls that are not timed: until then, the threads of the contender
+    before may still be spinning, and the cache holds that one's data.
+    """
+
+    def turn(call, repeats):
+        start = time.perf_counter()
+        for _ in itertools.repeat(None, repeats):
+            call()
+        wait()
+        return (time.perf_counter() - start) / repeats
+
+    def calibrate(call):
+        turn(call, 1)
+        repeats = 1
+        while (taken := turn(call, repeats) * repeats) < seconds / 4:
+            repeats *= 4
+        return max(1, round(repeats * seconds / taken)), taken / repeats
+
+    plans = {name: calibrate(call) for name, call in contenders.items()}
+    samples = {name: [] for name in contenders}
+    for number, (name, call) in itertools.product(range(rounds), contenders.items()):
+        repeats, each = plans[name]
+        if each < 0.1:
+            turn(call, max(1, repeats // 2))
+        if each < 0.1 or number < 3:
+            samples[name].append(turn(call, repeats))
+    return {name: statistics.median(times) for name, times in samples.items()}
