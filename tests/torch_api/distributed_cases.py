@@ -278,11 +278,7 @@ def distributed_checkpoints(folder):
                     model(noise((2, 5), 0)).sum().backward()
                 saved = both(model, optimizer)
                 dcp.load(saved, checkpoint_id=path)
-                set_state_dict(
-                    model,
-                    optimizer,
-                    **saved, options=options
-                )
+                set_state_dict(model, optimizer, **saved, options=options)
                 fit(model, optimizer, range(3, 5), split=True)
                 assert_trained_like_one_model(model, 5, unused=True)
 

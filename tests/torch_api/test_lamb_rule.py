@@ -269,14 +269,7 @@ def test_mixed_devices_share_one_clipping_norm():
     assert_near(train(Lamb(mixed), range(5)), train(Lamb(make_parameters()), range(5)))
 
 
-@pytest.fixture
-def restored_threads():
-    before = opweld.threads()
-    yield
-    opweld.set_threads(before)
-
-
-@pytest.mark.usefixtures("restored_threads")
+@pytest.mark.usefixtures("restore_threads")
 def test_thread_count_changes_no_bit():
     def run(threads):
         opweld.set_threads(threads)
@@ -302,7 +295,7 @@ def repeating(window, count):
 
 
 @pytest.mark.filterwarnings("ignore:The given buffer is not writable")
-@pytest.mark.usefixtures("restored_threads")
+@pytest.mark.usefixtures("restore_threads")
 def test_a_tensor_above_2_to_the_31_elements():
     # Real memory would take 32 GiB. Here each visit to an element takes 1 from its window.
     window, count = 2**20, 2**31 + 77

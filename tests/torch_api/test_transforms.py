@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import opweld.torch as ours
@@ -146,3 +147,20 @@ def test_a_tracer_records_the_call():
 def test_meta_tensors(function):
     actual, expected = (with_gradients(function, *operands(each)) for each in ("meta", "cpu"))
     assert [(a.shape, a.dtype) for a in actual] == [(e.shape, e.dtype) for e in expected]
+
+
+@pytest.mark.parametrize("transform", [torch.func.grad, torch.func.jacfwd])
+def test_transforms_inside_compiled_code(transform):
+    derivative = transform(CASES["poisson"])
+    args = [each.detach() for each in operands("cpu")]
+    compiled = torch.compile(derivative, backend="aot_eager")
+    torch.testing.assert_close(compiled(*args), derivative(*args))
+
+
+def test_a_dual_tensor_passed_to_compiled_code():
+    compiled = torch.compile(ours.relu6, backend="eager")
+    x = torch.tensor([1.0, 7.0])
+    compiled(x)
+    with forward_ad.dual_level():
+        y = compiled(forward_ad.make_dual(x, torch.ones(2)))
+        assert forward_ad.unpack_dual(y).tangent.tolist() == [1, 0]

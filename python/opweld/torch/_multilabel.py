@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -11,13 +13,13 @@ from opweld.torch._arguments import autocast_loss_input, chosen_reduction, requi
 from opweld.torch._operator import Function, define
 
 
-def _loss_kernel(x: Tensor, target: Tensor, reduction: str, out: Tensor | None = None) -> Tensor:
+def _loss_kernel(x: Tensor, target: Tensor, reduction: Any, out: Tensor | None = None) -> Tensor:
     loss: Tensor = ops.multilabel_margin_loss(x, target, reduction, out=(out, False))[0]
     return loss
 
 
 def _grad_kernel(
-    y_grad: Tensor, x: Tensor, target: Tensor, reduction: str, out: Tensor | None = None
+    y_grad: Tensor, x: Tensor, target: Tensor, reduction: Any, out: Tensor | None = None
 ) -> Tensor:
     grad: Tensor = ops.multilabel_margin_loss_grad(y_grad, x, target, None, reduction, out=out)
     return grad

@@ -174,7 +174,8 @@ def define(
 
     def call(*args: Any) -> Tensor:
         if torch.compiler.is_dynamo_compiling():
-            return operator(*args)
+            # A registered operator would silently give a tangent of zero, so break the graph.
+            return (apply_transformed if _has_tangents() else operator)(*args)
         tensors = args[:count]
         if not are_plain(tensors):
             return (apply_transformed if _is_transformed() or _has_tangents() else operator)(*args)

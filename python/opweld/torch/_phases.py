@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 
 from opweld import _core
-from opweld._errors import ArgumentError
+from opweld._errors import ArgumentError, ShapeError
 from opweld.torch import _sharding
 from opweld.torch._results import Results
 from opweld.torch._settings import Group, Job
 from opweld.torch._sharding import Spread
-from opweld.torch._state import MASTER, MOMENTS, fitted_state, memory_of, refuse_flattened
+from opweld.torch._state import fitted_state, memory_of, refuse_flattened, state_memory
 
 if TYPE_CHECKING:
     from opweld._core import _LambScratch
@@ -66,7 +66,8 @@ class PhasedStep:
         progress: Tensor,
     ) -> None:
         self._scratch, self._states, self._job, self._home = scratch, states, job, progress.device
-        self._stepped: dict[Tensor, Any] = {}  # with their states, which are kept if all goes well
+        self._stepped: dict[int, Tensor] = {}  # by id, which is quicker to hash
+        self._new_states: dict[Tensor, Any] = {}  # kept only if the step is not refused
         places: dict[torch.device, dict[Spread, list[tuple[int, Tensor]]]] = {self._home: {}}
         spreads: dict[Any, Spread] = {}
         for number, group in enumerate(groups):
@@ -103,13 +104,16 @@ class PhasedStep:
     def _row(self, number: int, parameter: Tensor, gradient: Tensor) -> Row:
         gradient = _sharding.placed_like(gradient, parameter, "a gradient")
         gradient = memory_of(_sharding.local_part(gradient).resolve_neg(), "a gradient")
-        old = self._states.get(parameter, {})
-        state = self._stepped[parameter] = fitted_state(parameter, old, old)
-        keys = [key for key in (*MOMENTS, MASTER) if key in state]
-        if any(state[key] is not old.get(key) for key in keys):
-            refuse_if_capturing(gradient.device)
-        kept = (memory_of(state[key], key) for key in keys)
-        return (number, _sharding.local_part(parameter), gradient, *kept)
+        weight, state = _sharding.local_part(parameter), self._states.get(parameter, {})
+        kept = state_memory(weight, state)
+        if kept is None:
+            refuse_if_capturing(weight.device)
+            state = self._new_states[parameter] = fitted_state(parameter, state, state)
+            kept = state_memory(weight, state)
+        if kept is None:
+            raise ShapeError("a parameter's shard does not have the shape of its state's")
+        self._stepped[id(parameter)] = parameter
+        return (number, weight, gradient, *kept)
 
     def _run(self, phases: int) -> None:
         for each in self._batches:
@@ -170,13 +174,12 @@ class PhasedStep:
             self._run(APPLY)
         else:
             self._run(UPDATE_MOMENTS | APPLY)
-        for parameter, state in self._stepped.items():
-            kept = self._states.setdefault(parameter, {})
-            kept.pop(MASTER, None)
-            kept.update(state)
+        self._states.update(self._new_states)
         # A DTensor has a version counter apart from its local tensor's.
-        torch.autograd.graph.increment_version(list(filter(_sharding.is_dtensor, self._stepped)))
+        torch.autograd.graph.increment_version(
+            [*filter(_sharding.is_dtensor, self._stepped.values())]
+        )
         return [
-            ([each if each in self._stepped else None for _, each in batch.members], batch.results)
+            ([self._stepped.get(id(each)) for _, each in batch.members], batch.results)
             for batch in self._batches
         ]

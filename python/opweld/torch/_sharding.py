@@ -24,7 +24,7 @@ Spread: TypeAlias = tuple[MeshDimension, ...]
 
 def _is_instance(tensor: Tensor, module: str, name: str) -> bool:
     # These modules are slow to import, and until someone has, there are no such tensors.
-    return module in sys.modules and isinstance(tensor, getattr(sys.modules[module], name))
+    return isinstance(tensor, getattr(sys.modules.get(module), name, ()))
 
 
 def is_dtensor(tensor: Tensor) -> bool:
@@ -32,12 +32,12 @@ def is_dtensor(tensor: Tensor) -> bool:
 
 
 def local_part(tensor: Any) -> Tensor:
-    """Call it with grad mode off."""
-    if is_dtensor(tensor):
-        tensor = tensor.to_local()
-    if _is_instance(tensor, "torch.distributed._functional_collectives", "AsyncCollectiveTensor"):
-        tensor = tensor.wait()
-    local: Tensor = tensor
+    """This rank's part of a DTensor, or any other tensor as it is."""
+    tensor = getattr(tensor, "_local_tensor", tensor)  # to_local would make a view each time
+    pending = type(tensor) is not Tensor and _is_instance(
+        tensor, "torch.distributed._functional_collectives", "AsyncCollectiveTensor"
+    )
+    local: Tensor = tensor.wait() if pending else tensor
     return local
 
 
@@ -50,7 +50,10 @@ def placed_like(tensor: Any, parameter: Any, role: str) -> Any:
 
         mesh, placements = parameter.device_mesh, parameter.placements
         return distribute_tensor(tensor.detach(), mesh, placements, src_data_rank=None)
-    if not is_dtensor(parameter) or tensor.device_mesh != parameter.device_mesh:
+    mesh = tensor.device_mesh
+    if not is_dtensor(parameter) or not (
+        mesh is parameter.device_mesh or mesh == parameter.device_mesh
+    ):
         raise UnsupportedError(f"{role} is a DTensor on a mesh that its parameter is not on")
     if tensor.placements == parameter.placements:
         return tensor

@@ -67,6 +67,20 @@ def _fresh(key: str, parameter: Tensor, dtype: torch.dtype) -> Tensor:
     return torch.zeros_like(parameter, dtype=dtype)
 
 
+def _keys(weight: Tensor) -> tuple[str, ...]:
+    return (*MOMENTS, MASTER) if weight.itemsize == 2 else MOMENTS
+
+
+def state_memory(weight: Tensor, state: Mapping[str, Any]) -> list[Tensor] | None:
+    """The local tensors of `state` in the kernel's order, if they suit this local weight."""
+    wanted = (_STATE_DTYPES.get(weight.dtype), weight.device, weight.shape)
+    tensors = [_sharding.local_part(state.get(key)) for key in _keys(weight)]
+    for each in tensors:
+        if not isinstance(each, Tensor) or (each.dtype, each.device, each.shape) != wanted:
+            return None
+    return tensors
+
+
 def fitted_state(
     parameter: Tensor, state: Mapping[str, Any], owned: Mapping[str, Any]
 ) -> dict[str, Any]:
@@ -78,7 +92,7 @@ def fitted_state(
             f"a parameter is {parameter.dtype}; it must be float16, bfloat16, float32 or float64"
         )
     fitted = {key: value for key, value in state.items() if key != MASTER}
-    for key in MOMENTS if dtype == parameter.dtype else (*MOMENTS, MASTER):
+    for key in _keys(parameter):
         if not state or (key == MASTER and key not in state):
             fitted[key] = _fresh(key, parameter, dtype)
         else:
