@@ -51,9 +51,14 @@ static bool is_plain(PyObject *object) {
                       (PyObject *)Py_TYPE(object) == parameter_type);
 }
 
+static bool refuse(const char *reason) {
+    if (!PyErr_Occurred())
+        raise_status(ow_fail(OW_ERROR_ARGUMENT, "LAMB: %s", reason));
+    return false;
+}
+
 static bool refuse_arguments(void) {
-    return PyErr_Occurred() == NULL &&
-           succeeded(ow_fail(OW_ERROR_ARGUMENT, "LAMB: its buffers do not fit its parameters"));
+    return refuse("its buffers do not fit its parameters");
 }
 
 static bool view(PyObject *object, ow_tensor *tensor) {
@@ -137,7 +142,7 @@ static bool begin(step *step, PyObject *capsule, PyObject *job, PyObject *progre
     if (!scratch)
         return false;
     if (scratch->busy)
-        return succeeded(ow_fail(OW_ERROR_ARGUMENT, "LAMB: another thread is taking a step"));
+        return refuse("another thread is taking a step");
     step->scratch = scratch;
     scratch->busy = true;
     ow_lamb *lamb = &step->lamb;
@@ -203,7 +208,7 @@ static bool run(step *step, ow_lamb_phases phases, ow_status *status) {
     PyThreadState *thread = PyEval_SaveThread();
     *status = ow_lamb_step(&step->lamb, phases, &context.context);
     PyEval_RestoreThread(thread);
-    return succeeded(*status) && (!(phases & OW_LAMB_APPLY) || pytorch_note_writes(step->weights));
+    return succeeded(*status) && (phases < OW_LAMB_APPLY || pytorch_note_writes(step->weights));
 }
 
 /* Hashing a tensor runs Python code. States are mostly in the order of their parameters, so try
