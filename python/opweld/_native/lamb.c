@@ -113,7 +113,7 @@ static bool view_doubles(PyObject *object, ow_tensor *tensor, int64_t least) {
 
 /* The layout is that of opweld.torch._results.Results. */
 static bool read_results(step *step, PyObject *object) {
-    ow_tensor results;
+    ow_tensor results = {0};
     if (!view_doubles(object, &results, 1))
         return false;
     if (!ow_same_device(results.device, step->lamb.device))
@@ -153,7 +153,7 @@ static bool begin(step *step, PyObject *capsule, PyObject *job, PyObject *progre
     if (!pytorch_connect(progress))
         return refuse_arguments();
     lamb->group_count = (int32_t)PyTuple_Size(settings);
-    ow_tensor counts;
+    ow_tensor counts = {0};
     if (!view_doubles(progress, &counts, (int64_t)lamb->group_count * 3))
         return false;
     lamb->device = counts.device;
