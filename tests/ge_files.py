@@ -66,3 +66,62 @@ def as_om(model, weights=b"", number="I", encrypted=False, models=1):
     body = table + graph + weights
     header = struct.pack("<4sII64xIB75xI96x", b"IMOD", 256, 2 << 28, len(body), encrypted, models)
     return header + body
+
+
+def as_model_json(message):
+    """As `atc` prints a message, which is not protobuf's standard JSON."""
+
+    def plain(field, value):
+        if field.message_type:
+            return as_model_json(value) or None
+        if field.enum_type:
+            return field.enum_type.values_by_number[value].name
+        if isinstance(value, bytes):
+            return value.decode()
+        return str(value) if isinstance(value, float) else value
+
+    printed = {}
+    for field, value in message.ListFields():
+        if field.name == "attr":
+            printed["attr"] = [{"key": k, "value": as_model_json(value[k])} for k in sorted(value)]
+        elif hasattr(value, "extend"):
+            printed[field.name] = [plain(field, each) for each in value]
+        elif field.name != "data":
+            printed[field.name] = plain(field, value)
+    return printed
+
+
+def tensor(dtype, shape, **more):
+    return {"format": "ND", "type": dtype, "shape": shape, **more}
+
+
+SINGLE_OPERATORS = [
+    {"compile_flag": 1},
+    {
+        "op": "ReduceSum",
+        "input_desc": [
+            tensor("Float16", [-1, 3], shape_range=[[1, -1]], param_type="required"),
+            tensor("int32", [1], is_const=True, const_value=[1]),
+        ],
+        "output_desc": [tensor("fp16", [-1, 1], shape_range=[[1, -1]])],
+        "attr": [{"name": "keep_dims", "type": "bool", "value": True}],
+    },
+    {
+        "op": "Cast",
+        "input_desc": [tensor("float", [])],
+        "output_desc": [tensor("bf16", [], origin_shape=[], origin_format="ND")],
+        "attr": [
+            {"name": "dst_type", "type": "data_type", "value": "DT_BF16"},
+            {"name": "truncate", "type": "bool", "value": False},
+        ],
+    },
+    {
+        "op": "Pool",
+        "input_desc": [tensor("float", [4]), {"format": "RESERVED", "type": "UNDEFINED"}],
+        "output_desc": [tensor("float", [])],
+        "attr": [
+            {"name": "pads", "type": "list_list_int", "value": [[0, 1]]},
+            {"name": "scales", "type": "list_float", "value": [0.5]},
+        ],
+    },
+]

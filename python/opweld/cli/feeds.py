@@ -27,7 +27,7 @@ def is_result_name(key: str) -> bool:
 
 
 def read_feeds(graph: FileGraph, types: Types, options: Namespace) -> dict[str, Array]:
-    """The given arrays that the run uses, by "node:k". It refuses a run that cannot be made."""
+    """The given arrays and the variables, by "node:k". It refuses a run that cannot be made."""
     for text in options.fetch or ():
         if not tensor_named(graph, types, text):
             raise GraphError(f"--fetch: the graph has no tensor '{text}'")
@@ -42,7 +42,8 @@ def read_feeds(graph: FileGraph, types: Types, options: Namespace) -> dict[str, 
             inputs = ", ".join(graph.inputs[:20]) + ", ..." * (len(graph.inputs) > 20)
             raise GraphError(f"{options.inputs}: '{key}' is no tensor; the inputs are {inputs}")
     graph.require_runnable(given, options.fetch)
-    return {f"{name}:0": state for name, state in graph.variables.items()} | given
+    state, graph.variables = graph.variables, {}  # from here on they are feeds like any other
+    return {f"{name}:0": array for name, array in state.items()} | given
 
 
 def lacking_inputs(

@@ -63,3 +63,7 @@ def require_distinct(output: str | None, *sources: str | None) -> None:
         with contextlib.suppress(OSError):  # either may not exist
             if output and os.path.samefile(output, source):
                 raise FileError(f"{output}: it is also read, and writing would destroy it")
+
+
+def real_folder(path: PathLike) -> Path:
+    return Path(os.path.realpath(Path(path).parent))

@@ -12,6 +12,8 @@ from opweld.files.schema import Message, ModelDef
 from opweld.files.tensors import ATTR_DTYPES, FILE_DTYPES, our_dtype, record_shape, record_tensor
 from opweld.registry import OPERATORS
 
+_KINDS: dict[type, str] = {dict: "an object", list: "an array", str: "a string", int: "an integer"}
+
 
 def model_from_json(text: str) -> Message:
     try:
@@ -42,14 +44,17 @@ def _reading(place: str) -> Iterator[None]:
 
 def _expect(value: Any, kind: type) -> Any:
     if not isinstance(value, kind):
-        wanted = {"dict": "an object", "list": "an array", "str": "a string"}[kind.__name__]
-        raise TypeError(f"it is {json.dumps(value)[:40]}; it must be {wanted}")
+        raise TypeError(f"{json.dumps(value)[:40]} is not {_KINDS[kind]}")
     return value
 
 
 def _scalar(field: Any, value: Any) -> Any:
     if field.type == field.TYPE_BYTES:
         return _expect(value, str).encode()
+    if field.type == field.TYPE_STRING:
+        return _expect(value, str)
+    if field.type == field.TYPE_INT64:
+        return _expect(value, int)
     return float(value) if field.type == field.TYPE_FLOAT else value
 
 
@@ -127,9 +132,12 @@ def _add_operator(graph: Message, name: str, entry: dict[str, Any]) -> Message:
             _describe(op.output_desc.add(), tensor)
             if not op.output_desc[k].dtype:
                 raise ValueError("an output cannot be omitted")
+    if kind in OPERATORS and len(op.output_desc) < len(OPERATORS[kind].outputs):
+        ports = [port.name for port in OPERATORS[kind].outputs]
+        raise ValueError(f"`output_desc` must describe each output of {kind}: {', '.join(ports)}")
     for k, attr in enumerate(_expect(entry.get("attr") or [], list)):
         with _reading(f"attribute {k}"):
-            _fill(op.attr[_expect(attr, dict)["name"]], _attr_as_model_json(attr))
+            _fill(op.attr[_expect(_expect(attr, dict)["name"], str)], _attr_as_model_json(attr))
     graph.op.append(op)
     return op
 
@@ -141,9 +149,9 @@ def _describe(desc: Message, tensor: Any) -> None:
         raise ValueError("an omitted input needs `type` UNDEFINED and `format` RESERVED, both")
     if dtype != "UNDEFINED":
         with _reading("`shape`"):
-            record_shape(desc, _expect(tensor["shape"], list))
-    if "origin_shape" in tensor:
-        _fill(desc.attr["origin_shape"], {"list": {"i": tensor["origin_shape"]}})
+            record_shape(desc, tuple(_expect(n, int) for n in _expect(tensor["shape"], list)))
+        origin = tensor.get("origin_shape", tensor["shape"])
+        _fill(desc.attr["origin_shape"], {"list": {"i": origin}})
     if "origin_format" in tensor:
         _fill(desc.attr["origin_format"], {"s": tensor["origin_format"]})
     if tensor.get("shape_range"):

@@ -11,7 +11,7 @@ from opweld._errors import GraphError, LimitError, UnsupportedError
 from opweld._types import TensorType
 from opweld.files import tensors
 from opweld.files.containers import read_model
-from opweld.files.disk import PathLike, naming
+from opweld.files.disk import PathLike, naming, real_folder
 from opweld.files.nodes import NodeReader, data_edges, is_compiled
 from opweld.files.schema import Message
 from opweld.graph import CONSTANT_OPS, Finding, Graph, Node, split_edge, type_at
@@ -29,14 +29,14 @@ def load(path: PathLike) -> FileGraph:
     The content tells which it is. A graph with faults loads, so that `check` can list them.
     """
     with naming(path):
-        return FileGraph(read_model(Path(path)), Path(path).parent)
+        return FileGraph(read_model(Path(path)), real_folder(path))
 
 
 class FileGraph(Graph):
     """A graph that keeps its file's ModelDef, for what nodes leave out and for `save`."""
 
     def __init__(self, model: Message, folder: Path) -> None:
-        self.model = model
+        self.model, self.folder = model, folder
         graph = model.graph[0]
         if len(graph.op) > MAX_NODES:
             raise LimitError(f"it has {len(graph.op)} nodes; the limit is {MAX_NODES}")
@@ -56,7 +56,11 @@ class FileGraph(Graph):
 
     def check(self) -> tuple[list[Finding], dict[str, list[TensorType]]]:
         findings, types = super().check()
-        findings += [*self._findings, *self._compare_inputs(types), *self._missing_descriptors()]
+        findings += [
+            *self._findings,
+            *self._compare_inputs(types),
+            *self._missing_descriptors(types),
+        ]
         position = {node.name: k for k, node in enumerate(self.nodes)}
         return sorted(findings, key=lambda finding: position.get(finding.node, 0)), types
 
@@ -88,14 +92,15 @@ class FileGraph(Graph):
                     message = f"input {port} is recorded as {recorded}, but '{edge}' is {actual}"
                     yield Finding("fault", op.name, f"node '{op.name}': {op.type}: {message}")
 
-    def _missing_descriptors(self) -> Iterator[Finding]:
+    def _missing_descriptors(self, types: dict[str, list[TensorType]]) -> Iterator[Finding]:
         ops = self.model.graph[0].op
         described = {op.name: len(op.output_desc) for op in ops}
         lacking = [
             op.name
             for op in ops
             for slot, (name, k) in enumerate(map(split_edge, data_edges(op)))
-            if name in described and (slot >= len(op.input_desc) or described[name] == 0 <= k)
+            if name in described and k < len(types[name])
+            if slot >= len(op.input_desc) or k >= described[name]
         ]
         if lacking:
             message = f"GE needs a descriptor at both ends of an edge, and {len(lacking)} lack one"

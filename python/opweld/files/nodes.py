@@ -36,7 +36,7 @@ class NodeReader:
         self.findings: list[Finding] = []
         #: Why a node cannot run, where its operator does not tell.
         self.obstacles: dict[str, str] = {}
-        self._folder = Path(os.path.realpath(folder))
+        self._folder = folder
         self._ops: dict[str, Message] = {}
         for op in graph.op:
             self._ops.setdefault(op.name, op)
@@ -121,6 +121,10 @@ class NodeReader:
         if op.type in OPERATORS and (layouts := self._layouts(op)):
             self.obstacles[op.name] = f"the device layout {layouts[0]}"
         for desc in op.output_desc:
+            if (layout := device_layout(desc)) and not tensors.is_known_layout(layout):
+                self._report(
+                    "warning", op, f"'{layout}' is no known layout, so it is taken as tiled"
+                )
             if dtype := tensors.foreign_dtype(tensors.ge_dtype(desc)):
                 self.obstacles[op.name] = f"the dtype {dtype}"
 
@@ -216,4 +220,5 @@ def _array(data: bytes, found: TensorType) -> Any:
 def _is_reshaped(source: Message | None, desc: Message) -> bool:
     if source is None:
         return False
-    return recorded_type(source, trusted=True).shape != recorded_type(desc, trusted=True).shape
+    given, taken = (recorded_type(each, trusted=True) for each in (source, desc))
+    return tensors.merged(given, given._replace(shape=taken.shape)) is None

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from google.protobuf import text_format
+from google.protobuf.message import EncodeError
 
 from opweld._errors import FileError, LimitError, UnsupportedError
 from opweld._types import TensorType, as_type, ge_code
 from opweld.files import containers, tensors
 from opweld.files.attributes import record_value
-from opweld.files.disk import PathLike, replacing
+from opweld.files.disk import PathLike, real_folder, replacing
 from opweld.files.loading import FileGraph
 from opweld.files.nodes import data_edges, is_compiled
 from opweld.files.schema import Message, ModelDef
@@ -32,13 +33,21 @@ def save(graph: Graph, path: PathLike) -> None:
         else:
             graph = _with_tensor_constants(graph)
             _add_nodes(model.graph.add(name=Path(path).stem), graph)
+        moves = isinstance(graph, FileGraph) and graph.folder != real_folder(path)
         types = graph.check()[1]
         for op, node in zip(model.graph[0].op, graph.nodes, strict=False):
-            if not is_compiled(op):
-                _fill_descriptors(op, node, types)
+            _fill_descriptors(op, node, types)
+            if op.type == "FileConstant" and moves and not isinstance(node.attrs["value"], tuple):
+                op.type = "Const"  # its file is out of reach from the new folder
+                tensors.record_tensor(op.attr["value"].t, node.attrs["value"])
             if node.name in graph.variables:
                 tensors.record_tensor(op.attr["value"].t, _as_array(graph.variables[node.name]))
-        data = _as_text(model) if suffix == ".txt" else model.SerializeToString(deterministic=True)
+        try:
+            data = (
+                _as_text(model) if suffix == ".txt" else model.SerializeToString(deterministic=True)
+            )
+        except EncodeError:
+            raise LimitError("the model is past protobuf's limit of 2 GiB") from None
         if suffix == ".txt" and len(data) > containers.MAX_TEXT_BYTES:
             raise LimitError("the text would be past the limit for reading it; save it as .air")
         file.write(data)
@@ -65,9 +74,12 @@ def _fill_descriptors(op: Message, node: Node, types: Types) -> None:
             desc = descs[k] if k < len(descs) else descs.add()
             if k < len(ports) and not desc.name:  # GE knows an in-place output by its name
                 desc.name = ports[k].name
-            tensors.record_type(
-                desc, tensors.merged(tensors.recorded_type(desc), inferred) or inferred
-            )
+            recorded = tensors.recorded_type(desc, trusted=is_compiled(op))
+            final = tensors.merged(recorded, inferred)
+            # The compiler replaces a Reshape with another shape at the input that follows.
+            is_reshape = final is None and is_compiled(op) and found is not outputs
+            if final != recorded and not is_reshape:
+                tensors.record_type(desc, final or inferred)
 
 
 def _as_array(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from opweld import _core
@@ -40,6 +41,7 @@ _PLAIN_FORMATS = {
     47: "NCL",
 }
 _PLAIN_LAYOUTS = {*_PLAIN_FORMATS.values(), "UNDEFINED", ""}
+_TILED_LAYOUTS = re.compile(r"\w*(FRACTAL|C0|C1|DECONV|LOOKUP|FSR_|BN_|FILTER_)\w*|format \d+")
 
 
 def attr_of(owner: Message, name: str) -> Message | None:
@@ -79,6 +81,10 @@ def device_layout(desc: Message) -> str | None:
     return f"format {number.i}" if name in _PLAIN_LAYOUTS else name
 
 
+def is_known_layout(name: str) -> bool:
+    return _TILED_LAYOUTS.fullmatch(name) is not None
+
+
 def recorded_type(desc: Message, *, trusted: bool = False) -> TensorType:
     """The logical type. No extents may mean a scalar or that nothing was inferred, and torchair
     calls every such tensor float, so that reads as unknown unless the descriptor is `trusted`."""
@@ -106,9 +112,13 @@ def record_shape(desc: Message, shape: tuple[int, ...]) -> None:
 
 def record_type(desc: Message, given: TensorType) -> None:
     """Writes what is known of a type."""
+    if given == UNKNOWN:
+        return
     if given.dtype != "unknown":
         desc.dtype = _FILE_NUMBERS[given.dtype]
-    if given != UNKNOWN and not device_layout(desc):
+    elif not foreign_dtype(ge_dtype(desc)):
+        desc.ClearField("dtype")  # beside a shape, a placeholder's float would be a claim
+    if not device_layout(desc):
         desc.layout = desc.layout or "ND"
         record_shape(desc, given.shape)
 
