@@ -42,8 +42,6 @@ def reference() -> str:
 
 def parameter(attribute: Attribute) -> str:
     kind = PYTHON_TYPES.get(attribute.kind, attribute.kind)
-    if attribute.choices:
-        kind = f"Literal[{', '.join(map(repr, attribute.choices))}]"
     if attribute.name == "dst_type":
         kind = "Any"  # GE's code, a name, or NumPy's or PyTorch's dtype
     return f"{attribute.name}: {kind}" + ("" if attribute.required else f" = {attribute.default!r}")
@@ -58,7 +56,7 @@ def declaration(op: Operator) -> str:
 
 
 def stub() -> str:
-    imports = "from collections.abc import Sequence\nfrom typing import Any, Literal\n"
+    imports = "from collections.abc import Sequence\nfrom typing import Any\n"
     functions = [declaration(op) for _, op in sorted(OPERATORS.items()) if op.callable]
     return f"# {NOTICE}\n\n{imports}\n{''.join(functions)}"
 

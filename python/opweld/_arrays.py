@@ -21,7 +21,8 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
         return np.dtype(name)
     import ml_dtypes  # slower to import than all the rest together
 
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
 
 
 def empty_like(model: Any, dtype: np.dtype[Any]) -> np.ndarray[Any, Any]:

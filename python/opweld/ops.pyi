@@ -1,7 +1,7 @@
 # Generated from the registry by tools/generate.py.
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 def abs(
     x: Any,
@@ -259,7 +259,7 @@ def muls(
 def multilabel_margin_loss(
     x: Any,
     target: Any,
-    reduction: Literal["none", "sum", "mean"] = "mean",
+    reduction: str = "mean",
     *,
     out: Any = None,
 ) -> tuple[Any, Any]: ...
@@ -268,7 +268,7 @@ def multilabel_margin_loss_grad(
     x: Any,
     target: Any,
     is_target: Any,
-    reduction: Literal["none", "sum", "mean"] = "mean",
+    reduction: str = "mean",
     *,
     out: Any = None,
 ) -> Any: ...
@@ -283,7 +283,7 @@ def poisson_nll_loss(
     log_input: bool = True,
     full: bool = False,
     eps: float = 1e-08,
-    reduction: Literal["none", "sum", "mean"] = "mean",
+    reduction: str = "mean",
     *,
     out: Any = None,
 ) -> Any: ...

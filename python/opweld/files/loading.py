@@ -99,7 +99,7 @@ class FileGraph(Graph):
             op.name
             for op in ops
             for slot, (name, k) in enumerate(map(split_edge, data_edges(op)))
-            if name in described and k < len(types[name])
+            if name and name in described and k < len(types[name])
             if slot >= len(op.input_desc) or k >= described[name]
         ]
         if lacking:
