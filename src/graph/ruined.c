@@ -14,21 +14,33 @@ static bool constant_is(const ow_analysis *analysis, int32_t input, ow_dtypes dt
     return value == wanted;
 }
 
+/* The node that gives a binary operator its other input, if it is one that opweld has. */
+static const ow_vertex *partner(const ow_analysis *analysis, const ow_vertex *vertex,
+                                int32_t port) {
+    const int32_t other = vertex->input_count == 2 ? vertex->inputs[1 - port] : OW_NONE;
+    const ow_vertex *source =
+        other == OW_NONE ? NULL : &analysis->vertices[analysis->tensors[other].producer];
+    return source && source->op ? source : NULL;
+}
+
 void ow_warn_of_ruined_constants(ow_analysis *analysis, const ow_vertex *vertex) {
     if (!ow_vertex_is(vertex, OW_MAP))
         return;
     const ow_recipe *recipe = vertex->op->recipe;
-    /* A primitive's ports have no roles, but adding 0 or multiplying by 1 in 16 bits is suspect. */
+    /* A primitive's ports have no roles, but in 16 bits it is suspect to add 0 to what the graph's
+     * own arithmetic gave, or to multiply an input, as a moment is, by 1. */
     const bool adds = recipe->formula == ow_formula_add,
                multiplies = recipe->formula == ow_formula_multiply;
     const ow_dtypes dtypes =
         adds || multiplies ? OW_DTYPE_BIT(OW_F16) | OW_DTYPE_BIT(OW_BF16) : OW_FLOATS;
     for (int32_t port = 0; port < vertex->input_count; port++) {
         const int32_t input = vertex->inputs[port];
-        const bool lost_epsilon =
-            (adds || ow_has_bit(recipe->epsilons, port)) && constant_is(analysis, input, dtypes, 0);
-        const bool lost_beta = (multiplies || ow_has_bit(recipe->betas, port)) &&
-                               constant_is(analysis, input, dtypes, 1);
+        const ow_vertex *other = partner(analysis, vertex, port);
+        const bool decays = multiplies && other && ow_vertex_is(other, OW_INPUT);
+        const bool lost_epsilon = ((adds && other) || ow_has_bit(recipe->epsilons, port)) &&
+                                  constant_is(analysis, input, dtypes, 0);
+        const bool lost_beta =
+            (decays || ow_has_bit(recipe->betas, port)) && constant_is(analysis, input, dtypes, 1);
         if (lost_epsilon || lost_beta)
             ow_note(analysis, OW_WARNING, vertex,
                     ow_fail(OW_ERROR_VALUE,

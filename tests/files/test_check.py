@@ -214,3 +214,19 @@ def test_file_constant_stays_in_the_graphs_folder(tmp_path, path):
     assert findings_of(graph) == [("warning", "c")]
     with pytest.raises(opweld.UnsupportedError, match="outside the graph's folder"):
         graph.run()
+
+
+@pytest.mark.parametrize(("source", "warned"), [("x:0", ["scaled", "shifted"]), ("noise:0", [])])
+def test_a_scale_of_1_and_a_shift_of_0_are_suspect_only_where_they_may_be_ruined(
+    load, source, warned
+):
+    graph = load(
+        data("x", "FLOAT16"),
+        op("noise", "Random", [], recorded("FLOAT16")),
+        const("one", "FLOAT16", np.float16(1)),
+        const("zero", "FLOAT16", np.float16(0)),
+        op("scaled", "Mul", [source, "one:0"]),
+        op("shifted", "Add", [source, "zero:0"]),
+        outputs(),
+    )
+    assert [node for severity, node in findings_of(graph) if severity == "warning"] == warned
