@@ -45,7 +45,8 @@ def describe_machine(setting):
     if setting.on_gpu:
         return f"{opweld.describe_gpu()}, PyTorch {torch.__version__}"
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    return f"{model[1] if model else 'CPU'}, {opweld.isa()}, {opweld.threads()} threads, PyTorch {torch.__version__}"
+    threads = f"{opweld.isa()}, {opweld.threads()} threads"
+    return f"{model[1] if model else 'CPU'}, {threads}, PyTorch {torch.__version__}"
 
 
 def main():

@@ -71,7 +71,7 @@ def contenders(setting, model, dtype, clips):
         found |= optax_step(setting, weights, clips)
     if clips:
         found["unclipped"] = opweld.torch.Lamb(make(), max_grad_norm=None).step
-        # The read is timed after a step, so that the gradients are as cold as they are for clipping.
+        # The read is timed after a step, so the gradients are as cold as they are for clipping.
         read = setting.floor(size, 1, 0)
         return {**found, "unclipped and read": lambda: (found["unclipped"](), read())}
     found["AdamW"] = torch.optim.AdamW(make(), fused=True).step

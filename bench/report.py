@@ -9,7 +9,8 @@ from rich.table import Table
 
 def duration(seconds):
     unit, scale = ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
-    return f"{seconds * scale:.{0 if seconds * scale >= 100 else 1 if seconds * scale >= 10 else 2}f} {unit}"
+    number = seconds * scale
+    return f"{number:.{(number < 100) + (number < 10)}f} {unit}"
 
 
 def print_results(console, results, verdicts):
@@ -35,7 +36,8 @@ def print_results(console, results, verdicts):
         if not verdict.met or "geometric mean" in verdict.subject:
             mark = "met" if verdict.met else "[red]MISSED[/]"
             console.print(
-                f"{mark} {escape(verdict.subject)}: {verdict.measure} is {verdict.value:.3g}; the target is {verdict.relation} {verdict.limit}"
+                f"{mark} {escape(verdict.subject)}: {verdict.measure} is "
+                f"{verdict.value:.3g}; the target is {verdict.relation} {verdict.limit}"
             )
     console.print(f"{sum(verdict.met for verdict in verdicts)} of {len(verdicts)} targets met")
 

@@ -14,10 +14,6 @@ def pytest_addoption(parser):
     parser.addoption("--ops", default="", help="run only these operators' tests: relu6_grad,add")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "op(name): the test is about this operator")
-
-
 def operators_of(item):
     case = getattr(item, "callspec", None) and item.callspec.params.get("case")
     names = {name for mark in item.iter_markers("op") for name in mark.args}

@@ -168,6 +168,15 @@ def _statics(values: Sequence[Any]) -> tuple[Any, ...]:
     return tuple(each if isinstance(each, _STATIC) else _TRACED for each in values)
 
 
+def _key_of(static: Any) -> Any:
+    """Keeps apart what Python holds equal, such as 0.0 and -0.0, or 1 and True."""
+    if isinstance(static, tuple):
+        return tuple(map(_key_of, static))
+    if static is _TRACED or isinstance(static, (*_STATIC, int, float)):
+        return repr(static)
+    raise ArgumentError(f"a tuple passed to a fused function cannot hold a {type(static).__name__}")
+
+
 def _traced_names(statics: tuple[Any, ...], keywords: Sequence[str]) -> tuple[str, ...]:
     labels = [*(f"arg{k}" for k in range(len(statics) - len(keywords))), *keywords]
     return tuple(label for label, kept in zip(labels, statics, strict=True) if kept is _TRACED)
@@ -239,13 +248,12 @@ def fuse(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]
             if Tracer in kinds:
                 return function(*args, **kwargs)
             statics = _statics(values)
-            key = kinds if all(each is _TRACED for each in statics) else (kinds, statics)
-            try:
-                runner = runners.get(key)
-            except TypeError:
-                raise ArgumentError("a tuple passed to a fused function must be hashable") from None
-            if runner is None:
-                runner = runners[key] = _make_runner(function, statics, tuple(kwargs))
+            key = (_key_of(statics), *kwargs)
+            if key not in runners:
+                runners[key] = _make_runner(function, statics, tuple(kwargs))
+            runner = runners[key]
+            if all(each is _TRACED for each in statics):  # a short cut for the calls to come
+                runners[kinds] = runner
             values = tuple(each for each in values if not isinstance(each, _STATIC))
         outputs, wrap = runner(values, None, -1)
         return wrap(outputs)

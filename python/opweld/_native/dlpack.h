@@ -31,7 +31,7 @@ typedef struct dl_managed {
     void *manager_ctx;
     void (*deleter)(struct dl_managed *self);
     uint64_t flags;
-    dl_tensor dl_tensor;
+    struct dl_tensor dl_tensor;
 } dl_managed;
 
 typedef struct dl_exchange {

@@ -1,0 +1,33 @@
+"""Runs clang-tidy on every C and C++ file, as the build in the given folder compiles it."""
+
+import concurrent.futures
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+
+def tidy(job):
+    file, flags = job
+    done = subprocess.run(
+        ["clang-tidy", "--quiet", file, "--", *flags], capture_output=True, text=True
+    )
+    return done.stdout + done.stderr if done.returncode else ""
+
+
+def main():
+    commands = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
+    jobs = []
+    for command in commands:
+        words = shlex.split(command["command"])
+        jobs.append((command["file"], words[1 : words.index("-o")]))
+    # The tests compile these themselves.
+    jobs += [(file, ["-std=c++17", "-Isrc"]) for file in Path("tests").rglob("*.cpp")]
+    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+        return "".join(pool.map(tidy, jobs)) or None
+
+
+if __name__ == "__main__":
+    sys.exit(main())
