@@ -56,7 +56,7 @@ static ow_status set_up(int index) {
     int count = 0;
     OW_TRY(load_libraries(&gpu.driver_version));
     OW_TRY(OW_CU(cuDeviceGetCount, &count));
-    if (index < 0 || index >= count || index >= MOST_DEVICES)
+    if (index >= count)
         return ow_fail(OW_ERROR_DEVICE, "there is no device cuda:%d; the driver sees %d", index,
                        count);
     if (slots[index].is_ready)
@@ -72,7 +72,12 @@ static ow_status set_up(int index) {
 }
 
 ow_status ow_gpu_find(ow_device device, const ow_gpu **gpu) {
-    if (device.index < 0 || device.index >= MOST_DEVICES || !slots[device.index].is_ready) {
+    if (device.index < 0 || device.index >= MOST_DEVICES) {
+        ow_fail(OW_ERROR_DEVICE, "there is no device cuda:%d; an index must be from 0 to %d",
+                device.index, MOST_DEVICES - 1);
+        return OW_ERROR_DEVICE;
+    }
+    if (!slots[device.index].is_ready) {
         pthread_mutex_lock(&setting_up);
         const ow_status status = set_up(device.index);
         pthread_mutex_unlock(&setting_up);

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-_Static_assert(OW_TABLE_OPERANDS == (int)OW_LIST_ITEM_OPERANDS &&
-                   OW_TABLE_SUMS == (int)OW_LIST_MAX_SUMS,
+_Static_assert(OW_TABLE_OPERANDS - OW_LIST_ITEM_OPERANDS == 0 &&
+                   OW_TABLE_SUMS - OW_LIST_MAX_SUMS == 0,
                "the device's view of a list is the host's");
 
 enum { ITEM_PROGRAMS = 4, GROUP_PROGRAMS = 2 };

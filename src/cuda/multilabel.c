@@ -8,7 +8,6 @@
 enum { LOSS_KERNEL, TOTAL_KERNEL, GRADIENT_KERNEL };
 
 enum {
-    WARP = 32,
     CLASSES_PER_THREAD = 8,
     /* With this much, shared memory is not what limits the threads that are resident. */
     SHARED_PER_THREAD = 128,
@@ -54,7 +53,8 @@ static ow_grid share_rows(const ow_multilabel_job *job, const ow_gpu_kernel *ker
     int64_t slots = 1;
     while (slots < job->classes)
         slots *= 2;
-    const int64_t threads = ow_min(ow_max(slots / CLASSES_PER_THREAD, WARP), OW_MOST_ROW_THREADS);
+    const int64_t threads =
+        ow_min(ow_max(slots / CLASSES_PER_THREAD, OW_WARP), OW_MOST_ROW_THREADS);
     const int64_t threshold_size = ow_size_of(ow_compute_dtype(job->scores.dtype));
     const int64_t room =
         ow_round_up(OW_ROOM_SIZE(job->classes, slots, threshold_size), OW_CACHE_LINE);

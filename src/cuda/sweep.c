@@ -8,10 +8,9 @@
 
 #include <string.h>
 
+enum { MAIN_KERNEL, FINISH_KERNEL };
+
 enum {
-    MAIN_KERNEL,
-    FINISH_KERNEL,
-    WARP = 32,
     /* A map's blocks repay their set-up over many packs, and are still enough to even out. */
     MOST_WAVES = 8,
     /* A thread adds at least this many packs before a sum is shared among more. */
@@ -140,8 +139,8 @@ static void share_sums(sweep *sweep) {
     const int64_t wanted = ow_min(resident * OW_SWEEP_THREADS / kept, useful);
     const int64_t lanes =
         walk->form.packs_are_terms
-            ? threads_to_cover(ow_max(wanted, ow_min(walk->reduced, WARP)), OW_SWEEP_THREADS)
-            : threads_to_cover(wanted, OW_SWEEP_THREADS / threads_to_cover(kept, WARP));
+            ? threads_to_cover(ow_max(wanted, ow_min(walk->reduced, OW_WARP)), OW_SWEEP_THREADS)
+            : threads_to_cover(wanted, OW_SWEEP_THREADS / threads_to_cover(kept, OW_WARP));
     const int64_t blocks = ow_divide_up(kept, OW_SWEEP_THREADS / lanes);
     sweep->arguments.header.lanes = (int)lanes;
     sweep->arguments.header.parts = (int)ow_max(ow_min(resident / blocks, useful / lanes), 1);
@@ -170,7 +169,7 @@ static ow_status launch(sweep *sweep, const ow_queue *queue) {
     OW_TRY(ow_gpu_launch(kernel, grid, queue->stream, &sweep->arguments));
     if (header->is_final)
         return OW_OK;
-    const int64_t teams = threads_to_cover(results, WARP);
+    const int64_t teams = threads_to_cover(results, OW_WARP);
     header->lanes = (int)(OW_SWEEP_THREADS / teams);
     grid = (ow_grid){header->parts > 1 ? ow_divide_up(ow_max(results, 1), teams) : 1, 1,
                      OW_SWEEP_THREADS};

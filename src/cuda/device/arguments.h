@@ -5,6 +5,8 @@
 /* An address on the device, a stride in bytes, or the bits of a scalar. */
 typedef unsigned long long ow_word;
 
+enum { OW_WARP = 32 };
+
 /* Maps and sums. A pack is the run of elements that a thread moves in one access. */
 
 enum { OW_SWEEP_THREADS = 256, OW_PACK_BYTES = 16 };

@@ -4,7 +4,7 @@
 
 #include "values.cuh"
 
-constexpr u32 WARP = 32, WHOLE_WARP = ~0U;
+constexpr u32 WARP = OW_WARP, WHOLE_WARP = ~0U;
 
 struct Add {
     template <class T> DEVICE T operator()(T a, T b) const { return a + b; }

@@ -17,13 +17,13 @@ __shared__ Task task;
 
 /* An element of the task's chunk. Operands among the bits of STREAMED are not kept in the cache. */
 template <u64 STREAMED> struct Place {
-    const ow_word *words;
-    i64 start;
     int offset;
 
+    /* Reading the address again is cheaper than the registers that would hold it. */
     template <class T> DEVICE T *element(int operand) const {
+        const volatile ow_word &address = task.words[operand];
         return operand == CARRY ? reinterpret_cast<T *>(dynamic_shared()) + offset
-                                : global<T>(words[operand]) + start + offset;
+                                : global<T>(address) + (task.start + offset);
     }
 
     template <class T, int N> DEVICE void load(int operand, Pack<T, N> &pack) const {
@@ -38,11 +38,7 @@ template <u64 STREAMED> struct Place {
 template <class Program, int WIDTH, int THREADS, u64 STREAMED>
 DEVICE typename Program::Sums run_chunk(bool stores_uniforms) {
     const auto uniforms = settle_once<Program>(Scalars{task}, stores_uniforms);
-    ow_word words[OW_TABLE_OPERANDS];
-    UNROLLED for (int k = 0; k < OW_TABLE_OPERANDS; k++)
-        words[k] = task.words[k];
-    const i64 start = task.start;
-    const auto locate = [&](int offset) { return Place<STREAMED>{words, start, offset}; };
+    const auto locate = [](int offset) { return Place<STREAMED>{offset}; };
     const int thread = threadIdx.x, length = task.length;
     const int packed = task.is_aligned ? length - length % WIDTH : 0;
     typename Program::Sums sums[1];
@@ -65,7 +61,8 @@ template <class Program> DEVICE void publish(typename Program::Sums sums) {
     if (!arrives_last(counter, task.chunks))
         return;
     Program::each_sum(sums, [&](int number, int operand, auto &) {
-        const f64 total = sum_array(task.partials + number * sizeof(f64), PARTIALS_PITCH, task.chunks);
+        const f64 total =
+            sum_array(task.partials + number * sizeof(f64), PARTIALS_PITCH, task.chunks);
         if (threadIdx.x == 0)
             *global<f64>(task.words[operand]) = total;
     });
@@ -93,8 +90,7 @@ template <class Kind> OUT_OF_LINE void update_chunk() {
     constexpr int width = OW_PACK_BYTES / greater(First::widest, Recomputed::widest);
     constexpr u64 all = ~0ULL;
     if (task.runs_first) /* what the second map loads again should stay in the cache */
-        publish<First>(
-                       run_chunk<First, width, OW_LIST_THREADS, ~Carried::loaded>(false));
+        publish<First>(run_chunk<First, width, OW_LIST_THREADS, ~Carried::loaded>(false));
     if (!task.runs_second)
         return;
     if (task.awaits_sums)
@@ -142,9 +138,7 @@ KERNEL(opweld_list, Table, OW_LIST_THREADS, 2) {
         },
         [&] {
             if (reinterpret<f64>(task.words[SKIP]) == 0)
-                ItemKinds::choose(task.kind, [&](auto kind) {
-                    update_chunk<decltype(kind)>();
-                });
+                ItemKinds::choose(task.kind, [&](auto kind) { update_chunk<decltype(kind)>(); });
         });
 
     /* Recording changes what settling reads, so it falls to the last block. */
