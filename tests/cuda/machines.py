@@ -62,12 +62,13 @@ def build_emulator(folder):
     """Gives the paths of its driver and of its compiler."""
     sources = HERE / "emulator"
     flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-pthread", "-U_FORTIFY_SOURCE"]
-    flags += [f'-DCOMPILER="{COMPILER}"', f'-DEMULATOR_FOLDER="{sources}"']
-    libraries = {"libcuda.so.1": ["driver.cpp", "grid.cpp"], "libnvrtc.so.13": ["nvrtc.cpp"]}
+    libraries = {
+        "libcuda.so.1": [sources / "driver.cpp", sources / "grid.cpp"],
+        "libnvrtc.so.13": [sources / "nvrtc.cpp"],
+    }
     builds = [
         subprocess.Popen(
-            [COMPILER, *flags, *files, f"-Wl,-soname,{name}", "-ldl", "-o", folder / name],
-            cwd=sources,
+            [COMPILER, *flags, *files, f"-Wl,-soname,{name}", "-ldl", "-o", folder / name]
         )
         for name, files in libraries.items()
     ]

@@ -1,14 +1,20 @@
 """Fused programs, from planned graphs."""
 
 import ctypes as c
+import tempfile
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 import c_api as api
 import numpy as np
 from ml_dtypes import bfloat16
 from operator_cases import draw, eighths, transposed
 from sides import assert_close
+
+from opweld.cli import main
+
+GRAPHS = Path(__file__).parents[1] / "graphs"
 
 
 def edges(names):
@@ -110,7 +116,22 @@ def lamb_from_operators(gpu):
     gpu.compare(lambda side, random: run_once(side, *lamb_graph(random)), ulps=4)
 
 
+def command_line(name, gpu):
+    """Through the Python package, from the host and back."""
+    results = []
+    with tempfile.TemporaryDirectory() as folder:
+        for device in (f"cuda:{gpu.device.index}", "cpu"):
+            output = f"{folder}/out.npz"
+            files = [f"{GRAPHS / name}.air", "--inputs", f"{GRAPHS / name}.npz", "--output", output]
+            assert main(["run", *files, "--device", device]) == 0
+            results.append(dict(np.load(output)))
+    assert results[0].keys() == results[1].keys() != set()
+    for key in results[0] if gpu.computes else ():
+        assert_close(results[0][key], results[1][key], ulps=4)
+
+
 def cases():
+    yield from (partial(command_line, file.stem) for file in sorted(GRAPHS.glob("*.npz")))
     yield from (partial(chain, dtype) for dtype in (np.float16, np.float32))
     yield from (partial(stores_beside_sums, axes) for axes in ([0], [1], [0, 1]))
     yield from map(partial, (scalar_updated_beside_its_readers, lamb_from_operators))

@@ -18,7 +18,7 @@
 
 namespace {
 
-enum Result : int {
+enum Result : int { // NOLINT(performance-enum-size): the size of a CUresult
     SUCCESS = 0,
     INVALID_VALUE = 1,
     OUT_OF_MEMORY = 2,
@@ -40,20 +40,20 @@ struct Device {
     bool offers_cooperation, grants_cooperation, has_pools;
 };
 std::array<Device, 5> devices = {{
-    {90, 228 << 10, true, true, true},
-    {75, 64 << 10, true, false, false},
-    {86, 100 << 10, false, false, true},
-    {70, 96 << 10, true, true, true},
-    {990, 228 << 10, true, true, true},
+    {90, 228 * 1024, true, true, true},
+    {75, 64 * 1024, true, false, false},
+    {86, 100 * 1024, false, false, true},
+    {70, 96 * 1024, true, true, true},
+    {990, 228 * 1024, true, true, true},
 }};
 
 struct Function {
     const EmulatedKernel *kernel; // null for real machine code
     const Device *device;
-    int most_shared = 48 << 10;
+    int most_shared = 48 * 1024;
 };
 
-enum NodeType : int { KERNEL_NODE = 0, OTHER_NODE = 1 };
+enum NodeType : char { KERNEL_NODE = 0, OTHER_NODE = 1 };
 
 struct Node {
     NodeType type;
@@ -96,7 +96,7 @@ int blocks_per_processor(unsigned threads) {
     return threads > 512 ? 1 : threads > 256 ? 2 : 4;
 }
 
-Result launch(const Function &function, Launch launch, void *stream, void **arguments) {
+Result launch(const Function &function, Launch launch, void *stream, void *const *arguments) {
     const unsigned blocks = launch.grid.x * launch.grid.y;
     if (function.device != contexts.back())
         return INVALID_CONTEXT;
@@ -285,11 +285,11 @@ IN_CONTEXT(cuOccupancyMaxActiveBlocksPerMultiprocessor,
            (int *blocks, Function *, int threads, size_t /*shared*/),
            return give(blocks, blocks_per_processor(static_cast<unsigned>(threads))))
 
-#define LAUNCH(name, cooperative)                                                           \
-    IN_CONTEXT(name,                                                                        \
-               (Function * function, unsigned x, unsigned y, unsigned z, unsigned threads,  \
-                unsigned, unsigned, unsigned shared, void *stream, void **arguments),       \
-               return launch(*function, {nullptr, {x, y, z}, threads, shared, cooperative}, \
+#define LAUNCH(name, cooperative)                                                               \
+    IN_CONTEXT(name,                                                                            \
+               (const Function *function, unsigned x, unsigned y, unsigned z, unsigned threads, \
+                unsigned, unsigned, unsigned shared, void *stream, void *const *arguments),     \
+               return launch(*function, {nullptr, {x, y, z}, threads, shared, cooperative},     \
                              stream, arguments))
 LAUNCH(cuLaunchKernel, false)
 LAUNCH(cuLaunchCooperativeKernel, true)

@@ -17,7 +17,7 @@
 namespace {
 
 constexpr unsigned WARP = 32, MOST_THREADS = 1024;
-constexpr size_t STACK_SIZE = 64 << 10;
+constexpr size_t STACK_SIZE = 64UL * 1024;
 constexpr int PATTERN = 0xa5;
 
 size_t round_up(size_t size, size_t multiple) {
@@ -152,8 +152,8 @@ char *allocate_guarded(size_t size) {
 
 void release_guarded(char *memory, size_t size) {
     const size_t used = round_up(size, 16), usable = whole_pages(used);
-    (void)mmap(memory + used - usable, usable, PROT_NONE,
-               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
+    madvise(memory + used - usable, usable, MADV_DONTNEED);
+    mprotect(memory + used - usable, usable, PROT_NONE);
 }
 
 bool run_grid(const Launch &launch, const void *arguments) {

@@ -1,5 +1,6 @@
 // Runs a grid of emulated threads.
-#pragma once
+#ifndef OW_EMULATOR_GRID_H
+#define OW_EMULATOR_GRID_H
 
 #include "threads.h"
 
@@ -19,3 +20,5 @@ struct Launch {
 
 // False if the threads of a block did not all come to a barrier or a shuffle.
 bool run_grid(const Launch &launch, const void *arguments);
+
+#endif

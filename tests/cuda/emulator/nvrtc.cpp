@@ -10,7 +10,7 @@
 
 namespace {
 
-enum { SUCCESS = 0, COMPILATION_FAILED = 6 };
+constexpr int SUCCESS = 0, COMPILATION_FAILED = 6;
 constexpr std::array CAPABILITIES = {75, 86, 90};
 
 struct Program {
@@ -26,14 +26,14 @@ std::string read_file(const std::filesystem::path &path) {
 
 } // namespace
 
-#define OUTPUT(name, member)                                    \
-    int nvrtcGet##name##Size(Program *program, size_t *size) {  \
-        *size = program->member.size() + 1;                     \
-        return SUCCESS;                                         \
-    }                                                           \
-    int nvrtcGet##name(Program *program, char *to) {            \
-        to[program->member.copy(to, std::string::npos)] = '\0'; \
-        return SUCCESS;                                         \
+#define OUTPUT(name, member)                                         \
+    int nvrtcGet##name##Size(const Program *program, size_t *size) { \
+        *size = program->member.size() + 1;                          \
+        return SUCCESS;                                              \
+    }                                                                \
+    int nvrtcGet##name(const Program *program, char *to) {           \
+        to[program->member.copy(to, std::string::npos)] = '\0';      \
+        return SUCCESS;                                              \
     }
 
 extern "C" {
@@ -78,18 +78,20 @@ int nvrtcCreateProgram(Program **program, const char *source, const char * /*nam
 int nvrtcCompileProgram(Program *program, int /*count*/, const char *const * /*options*/) {
     emulated_compilations++;
     const std::string command =
-        "cd '" + program->folder.string() +
-        "' && " COMPILER " -std=c++17 -pipe -shared -fPIC -nostdlib -fvisibility=hidden"
-        " -fno-exceptions -fno-asynchronous-unwind-tables -ffp-contract=off -I'" EMULATOR_FOLDER "'"
+        "cd '" + program->folder.string() + "' && ${CXX:-g++} -I'" +
+        std::filesystem::path(__FILE__).parent_path().string() +
+        "' -std=c++17 -pipe -shared -fPIC -nostdlib -fvisibility=hidden -fno-exceptions"
+        " -fno-asynchronous-unwind-tables -ffp-contract=off"
         " -fsanitize=alignment,bounds,float-cast-overflow,shift,signed-integer-overflow"
         " -fsanitize-undefined-trap-on-error kernel.cpp -lgcc -o kernel.so 2>log";
-    const int status = std::system(command.c_str()); // NOLINT(cert-env33-c): that is its job
+    // NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor): that is its job
+    const int status = std::system(command.c_str());
     program->log = read_file(program->folder / "log");
     program->code = read_file(program->folder / "kernel.so");
     return status == 0 ? SUCCESS : COMPILATION_FAILED;
 }
 
-int nvrtcDestroyProgram(Program **program) {
+int nvrtcDestroyProgram(Program *const *program) {
     std::filesystem::remove_all((*program)->folder);
     delete *program;
     return SUCCESS;

@@ -1,5 +1,6 @@
 // What an emulated kernel asks of the emulator. It includes nothing, so kernels compile quickly.
-#pragma once
+#ifndef OW_EMULATOR_THREADS_H
+#define OW_EMULATOR_THREADS_H
 
 struct EmulatedIndex {
     unsigned x, y, z;
@@ -24,3 +25,5 @@ bool emulated_barrier(bool vote);
 unsigned long long emulated_shuffle(unsigned long long value, unsigned lane);
 void emulated_sleep();
 }
+
+#endif
