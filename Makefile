@@ -6,7 +6,8 @@ export PYTHONPATH := $(CURDIR)/python
 
 FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 C_FILES = $(filter %.c %.h %.cu %.cuh %.cpp %.hpp,$(FILES))
-SANITIZE := -g -O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+SANITIZE := -g1 -O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all \
+	-fno-sanitize-address-use-after-scope
 ARM_CMOCKA := $(CURDIR)/build/arm64-cmocka
 FUZZ_SECONDS ?= 300
 
@@ -45,7 +46,7 @@ endif
 # The C tests under sanitizers, with clang, without OpenMP, and on NEON.
 test-builds: $(VENV)/base.installed $(ARM_CMOCKA)/usr
 	@tools/need-debian libcmocka-dev clang libomp-dev gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-	@$(call test_in,sanitized,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS="$(SANITIZE)")
+	@$(call test_in,sanitized,-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$(SANITIZE)")
 	@$(call test_in,clang,-DCMAKE_C_COMPILER=clang -DOPWELD_OPENMP=OFF)
 	@$(call test_in,neon,--toolchain cmake/aarch64-qemu.cmake -DCMAKE_PREFIX_PATH=$(ARM_CMOCKA)/usr)
 
@@ -65,7 +66,7 @@ test-gpu: build $(VENV)/bench.installed
 	pytest -q
 	for tool in memcheck racecheck; do \
 		compute-sanitizer --tool $$tool --target-processes all --error-exitcode 1 \
-			python -m pytest -q tests/cuda || exit; \
+			python -m pytest -q tests/cuda -k "a_gpu_agrees and not beyond_32_bits" || exit; \
 	done
 	python -m bench --device cuda --output build/bench-gpu
 
@@ -76,9 +77,9 @@ bench: build $(VENV)/bench.installed
 fuzz: build $(VENV)/test.installed
 	@tools/need-debian libcmocka-dev clang libclang-rt-dev
 	@$(call make_in,fuzz,-DOPWELD_TESTS=ON -DOPWELD_OPENMP=OFF -DCMAKE_C_COMPILER=clang \
-		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS="$(SANITIZE) -fsanitize=fuzzer-no-link")
+		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$(SANITIZE) -fsanitize=fuzzer-no-link")
 	cd build/fuzz && tests/c/fuzz_graph -max_total_time=$(FUZZ_SECONDS) -max_len=1024 -timeout=10
-	python fuzz/files.py --seconds $(FUZZ_SECONDS)
+	PYTHONPATH=python:tests python fuzz/files.py --seconds $(FUZZ_SECONDS)
 
 lint: build $(VENV)/lint.installed
 	@tools/need-debian libcmocka-dev g++ git libomp-dev

@@ -8,6 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+# The wheel of clang-tidy comes without it.
+OMP_HEADER = next(Path("/usr/lib").glob("llvm-*/lib/clang/*/include/omp.h")).parent
+
 
 def tidy(job):
     file, flags = job
@@ -22,7 +25,7 @@ def main():
     jobs = []
     for command in commands:
         words = shlex.split(command["command"])
-        jobs.append((command["file"], words[1 : words.index("-o")]))
+        jobs.append((command["file"], [*words[1 : words.index("-o")], f"-idirafter{OMP_HEADER}"]))
     # The tests compile these themselves.
     jobs += [(file, ["-std=c++17", "-Isrc"]) for file in Path("tests").rglob("*.cpp")]
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -32,9 +32,11 @@ static inline bool ow_has_bit(uint64_t bits, int64_t index) {
 }
 
 /* Runs the body with `index` at each set bit of `bits`, lowest first. */
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable
 #define OW_EACH_BIT(index, bits)                                                 \
     for (uint64_t index##_left = (bits), index = 0;                              \
          index##_left && ((index) = (uint64_t)__builtin_ctzll(index##_left), 1); \
          index##_left &= index##_left - 1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

@@ -33,8 +33,10 @@ void ow_order_visit(ow_order *order, int32_t item);
 /* Whether a chain of waits leads from `item` back to `before`. Both are listed. */
 bool ow_order_waits_for(ow_order *order, int32_t item, int32_t before);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable
 #define OW_EACH_BEFORE(order, item, before)                                      \
     for (const int32_t *before = (order)->befores + (order)->first_before[item]; \
          (before) < (order)->befores + (order)->first_before[(item) + 1]; (before)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif

@@ -32,11 +32,10 @@ size_t ow_workspace_size(const ow_workspace *workspace) {
 /* For work that takes no scratch memory, so that the queue needs no closing. */
 static ow_status open_bare(ow_queue *queue, ow_device device, bool arguments_given) {
     ow_workspace unused;
-    if (!arguments_given)
-        return ow_fail(OW_ERROR_ARGUMENT, "a pointer is null");
+
     const ow_status status = ow_queue_open(queue, device, NULL, &unused);
     queue->workspace = NULL;
-    return status;
+    return arguments_given ? status : ow_fail(OW_ERROR_ARGUMENT, "a pointer is null");
 }
 
 ow_status ow_device_describe(ow_device device, char *text, size_t size) {

@@ -45,7 +45,7 @@ static ow_status build(ow_graph *graph) {
     status = status ? status : ow_graph_add_constant(graph, "row", &row);
     status = status ? status : ow_graph_add_constant(graph, "target", &target);
     status = status ? status : add_node(graph, "folded", "Exp", EDGES({"row"}));
-    char names[2][8] = {"n0"};
+    char names[2][16] = {"n0"};
     for (int k = 1; k <= 200 && !status; k++) {
         (void)snprintf(names[k % 2], sizeof names[0], "n%d", k);
         status = add_node(graph, names[k % 2], "Minimum", EDGES({names[1 - k % 2]}, {"folded"}));

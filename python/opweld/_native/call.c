@@ -33,9 +33,10 @@ static int32_t find_port(const ow_op *op, const char *keyword) {
 
 static bool bind_attr(invocation *invocation, const char *name, PyObject *value) {
     /* With one too many, the library finds one that is unknown or repeated. */
-    return invocation->attr_count > OW_MAX_ATTRS ||
-           attr_from_python(&invocation->arena, invocation->op, name, value,
-                            &invocation->attrs[invocation->attr_count++]);
+    if (invocation->attr_count > OW_MAX_ATTRS)
+        return true;
+    ow_attr *attr = &invocation->attrs[invocation->attr_count++];
+    return attr_from_python(&invocation->arena, invocation->op, name, value, attr);
 }
 
 static bool bind_keyword(invocation *invocation, PyObject *keyword, PyObject *value) {

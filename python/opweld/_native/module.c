@@ -1,8 +1,6 @@
 #include "support.h"
 
-PyMODINIT_FUNC PyInit__core(void); // NOLINT(bugprone-reserved-identifier)
-
-PyMODINIT_FUNC PyInit__core(void) { // NOLINT(bugprone-reserved-identifier)
+PyMODINIT_FUNC PyInit__core(void) {
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "opweld._core", .m_size = -1};
     PyMethodDef *const lists[] = {registry_functions, call_functions, graph_functions,
                                   runner_functions, lamb_functions};

@@ -134,7 +134,9 @@ static PyObject *make_array(ow_tensor *tensor, const holder *model) {
     PyObject *array = NULL, *shape = NULL, *described = numpy_dtype(dtype);
     if (described && model)
         array = call_python("opweld._arrays", "empty_like", "(OO)", model->object, described);
-    else if (described && (shape = shape_to_python(&tensor->shape)))
+    else if (described)
+        shape = shape_to_python(&tensor->shape);
+    if (shape)
         array = PyObject_CallFunctionObjArgs(numpy.empty, shape, described, NULL);
     Py_XDECREF(shape);
     Py_buffer view;

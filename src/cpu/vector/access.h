@@ -119,7 +119,8 @@ INLINE void store(ow_dtype dtype, void *to, real x, int64_t count, bool past_cac
 }
 
 INLINE real first_lanes(real x, int64_t count) {
-    return where(BY_LANE((lane)k) < splat(count), x, splat(0));
+    const real index = BY_LANE((lane)k);
+    return where(index < splat(count), x, splat(0));
 }
 
 #endif

@@ -105,8 +105,8 @@ INLINE void copy_plane(char *to, const char *from, axis a, axis b, int64_t size)
     }
 }
 
-static void copy_axes(char *to, const char *from, const axis *axes, int32_t rank,
-                      int64_t size) { // NOLINT(misc-no-recursion): at most OW_MAX_RANK deep
+// NOLINTNEXTLINE(misc-no-recursion): at most OW_MAX_RANK deep
+static void copy_axes(char *to, const char *from, const axis *axes, int32_t rank, int64_t size) {
     if (rank > 2) {
         const axis outer = axes[rank - 1];
         for (int64_t k = 0; k < outer.extent; k++)
