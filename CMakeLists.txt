@@ -22,9 +22,16 @@ target_include_directories(opweld_internal INTERFACE include src "${generated}")
 target_compile_definitions(opweld_internal INTERFACE _GNU_SOURCE OW_VERSION="${PROJECT_VERSION}")
 # Contraction would let fusion change bits. Without errno, a square root is one instruction.
 target_compile_options(opweld_internal INTERFACE
-  -ffp-contract=off -fno-math-errno -fno-semantic-interposition
+  -ffp-contract=off -fno-math-errno -fno-semantic-interposition -fno-plt
   -Wall -Wextra -Wconversion -Wstrict-prototypes -Wno-missing-field-initializers
   $<$<BOOL:${OPWELD_WERROR}>:-Werror>)
+
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # gcc clears and copies small structs with `rep`, whose start-up shows in a small call.
+  target_compile_options(opweld_internal INTERFACE
+    -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign
+    -mmemcpy-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+endif()
 
 file(GLOB formulas CONFIGURE_DEPENDS src/ops/*/*.formula.h)
 add_custom_command(

@@ -27,7 +27,9 @@ foreach(isa IN LISTS isas)
       OW_ISA=${isa} OW_ISA_${isa} OW_LANE=${lane} OW_LANE_${lane}
       $<$<BOOL:${OPWELD_HAVE_LIBMVEC}>:OW_HAVE_LIBMVEC>)
     # i32 wraps. Nothing here traps, which lets selections become vector blends.
-    target_compile_options(${target} PRIVATE ${${isa}_flags} -fwrapv -fno-trapping-math)
+    target_compile_options(${target} PRIVATE ${${isa}_flags} -fwrapv -fno-trapping-math
+      # This interleaves the vectors of one iteration.
+      $<$<C_COMPILER_ID:GNU>:-fschedule-insns -fsched-pressure>)
     list(APPEND objects $<TARGET_OBJECTS:${target}>)
   endforeach()
 endforeach()

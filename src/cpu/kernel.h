@@ -6,6 +6,12 @@
 #include "core/dtype.h"
 #include "ops/formula.h"
 
+/* Past the end of a buffer this is harmless, but a pointer may not go there. */
+static inline __attribute__((always_inline)) void ow_prefetch(const char *start, int64_t offset) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch((const char *)((uintptr_t)start + (uintptr_t)offset));
+}
+
 typedef uint16_t ow_slot;
 
 /* Where a kernel finds its operands. */

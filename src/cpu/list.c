@@ -6,12 +6,13 @@
 #include "cpu/frame.h"
 #include "cpu/threads.h"
 
-#include <stdatomic.h>
+
 #include <string.h>
 
 enum {
     TILE = 1024,
-    CHUNK = 8 * TILE,
+CHUNK = 8 * TILE,
+SET_UP_COST = 512, /* of an item, in elements */
     SHARED_FROM = 4,          /* chunks for each thread */
     LARGEST_CARRY = 12 << 20, /* bytes; beyond the cache, recomputing moves less than carrying */
 };
@@ -33,7 +34,7 @@ typedef struct loop {
     sums *chunk_sums;
     char *carry;
     int64_t carry_pitch; /* from one thread's to the next's */
-    atomic_int next_item;
+    
 } loop;
 
 /* A thread at work on one item. */
@@ -58,6 +59,11 @@ static int64_t carry_size(const ow_list_job *job, const ow_list_item *item) {
 static bool carries(const ow_list_job *job, const ow_list_item *item) {
     const uint32_t both = OW_LIST_FIRST | OW_LIST_SECOND;
     return (job->passes & both) == both && item->count * carry_size(job, item) <= LARGEST_CARRY;
+}
+
+/* In elements. */
+static int64_t cost_of(const ow_list_item *item) {
+ return item->count + SET_UP_COST;
 }
 
 static bool is_shared(const ow_list_item *item, int64_t threads) {
@@ -89,7 +95,9 @@ static void run_chunk(ow_frame *frame, const visit *visit, routine routine, uint
                                ? visit->carry + (at - visit->begin * CHUNK) * size
                                : (char *)visit->item->data[k] + at * size;
         }
-        ow_frame_run_span(frame, code, &(ow_sum_box){1, ow_min(length, end - at), 1});
+        const ow_sum_box span = {1, ow_min(length, end - at), 1};
+ow_frame_call(frame, code, code->body, span.terms);
+ow_frame_add_terms(frame, code, &span);
     }
 }
 
@@ -164,16 +172,24 @@ static void update_item(const loop *loop, int32_t index, ow_worker sharer, int32
 }
 
 static void update_items(void *job, ow_worker worker) {
-    loop *loop = job;
+    const loop *loop = job;
     const ow_list_item *items = loop->job->items;
-    const int32_t count = loop->job->item_count, batch = count / (16 * worker.count) + 1;
-    for (int32_t k = 0; k < count; k++)
+    int64_t small_cost = 0, cost = 0;
+    for (int32_t k = 0; k < loop->job->item_count; k++) {
         if (is_shared(&items[k], worker.count))
             update_item(loop, k, worker, worker.index);
-    for (int32_t next; (next = atomic_fetch_add(&loop->next_item, batch)) < count;)
-        for (int32_t k = next; k < ow_min(next + batch, count); k++)
-            if (!is_shared(&items[k], worker.count))
-                update_item(loop, k, (ow_worker){0, 1}, worker.index);
+        else
+            small_cost += cost_of(&items[k]);
+    }
+    /* A fixed run of the small items keeps each in the same core's cache from step to step. */
+    const int64_t share = small_cost / worker.count + 1;
+    for (int32_t k = 0; k < loop->job->item_count; k++) {
+        if (is_shared(&items[k], worker.count))
+            continue;
+        if ((cost + cost_of(&items[k]) / 2) / share == worker.index)
+            update_item(loop, k, (ow_worker){0, 1}, worker.index);
+        cost += cost_of(&items[k]);
+    }
 }
 
 /* Each thread takes a run of all the chunks, across items. */
@@ -254,7 +270,7 @@ static ow_status run_loop(const ow_queue *queue, const ow_list_job *job, ow_aren
     double bytes = 0;
     for (int32_t k = 0; k < job->item_count; k++) {
         loop.first_chunk[k + 1] = loop.first_chunk[k] + chunks_of(&job->items[k]);
-        bytes += 48 * (double)job->items[k].count + 16384;
+        bytes += 48 * (double)cost_of(&job->items[k]);
     }
     /* Barriers need the whole team. */
     const int32_t threads = ow_threads_for(bytes, INT64_MAX) > 1 ? ow_threads() : 1;

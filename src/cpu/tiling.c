@@ -1,9 +1,9 @@
 #include "cpu/tiling.h"
 
 enum {
-    L1_BUDGET = 24 << 10,    /* bytes, for a span of everything */
+    L1_BUDGET = 36 << 10,    /* bytes, for a span of everything */
     STAGE_BUDGET = 64 << 10, /* bytes, for transposed panels */
-    TILE_BYTES = 2048,       /* one tile ahead is then just what kernels prefetch */
+    TILE_BYTES = 4096,
     SHORTEST_TILE = 32,
     LONG_SPAN = 16384, /* where nothing has to stay in L1 */
     LONG_ROW = 128,    /* a row this long repays a kernel call of its own */
@@ -13,7 +13,7 @@ enum {
 
 static int64_t tile_length(const ow_layout *layout, const ow_cpu_code *code) {
     const int64_t spans = code->tile_count + __builtin_popcountll(layout->strided);
-    int64_t bytes = code->body.count > 1 ? TILE_BYTES : 2 * TILE_BYTES;
+    int64_t bytes = TILE_BYTES;
     while (bytes > (int64_t)SHORTEST_TILE * code->widest && bytes * spans > L1_BUDGET)
         bytes /= 2;
     return bytes / code->widest;

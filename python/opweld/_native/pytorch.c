@@ -2,6 +2,8 @@
 
 #include "core/memory.h"
 
+#include <stdatomic.h>
+
 static struct {
     PyTypeObject *tensor_type;
     const dl_exchange *exchange;
@@ -122,16 +124,30 @@ bool pytorch_note_write(PyObject *object) {
     return noted;
 }
 
+typedef struct small_block {
+    dl_managed managed;
+    size_t size;
+} small_block;
+
+/* The latest block freed, on any thread. A loop usually wants one of that size next. */
+static small_block *_Atomic spare_block;
+
 static void free_small(dl_managed *managed) {
-    free(managed);
+    free(atomic_exchange(&spare_block, (small_block *)managed));
 }
 
 /* PyTorch's own allocation costs more than a whole call on a small tensor. */
 static PyObject *make_small(ow_tensor *tensor, size_t size) {
-    dl_managed *managed = malloc(sizeof *managed + OW_CACHE_LINE + size);
-    if (!managed)
+    small_block *block = atomic_exchange(&spare_block, NULL);
+    if (!block || block->size != size) {
+        free(block);
+        block = malloc(sizeof *block + OW_CACHE_LINE + size);
+    }
+    if (!block)
         return PyErr_NoMemory();
-    char *data = (char *)(managed + 1);
+    block->size = size;
+    dl_managed *managed = &block->managed;
+    char *data = (char *)(block + 1);
     tensor->data = data + -(uintptr_t)data % OW_CACHE_LINE;
     *managed = (dl_managed){
         .version = {DL_MAJOR_VERSION},

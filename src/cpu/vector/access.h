@@ -14,12 +14,12 @@ INLINE int64_t stored_size(ow_dtype dtype) {
 
 /* Reads `size` bytes of a `whole`-byte vector. The rest is zero, and its memory is not touched. */
 INLINE void read_part(void *vector, size_t whole, const char *from, int64_t size) {
-    if (__builtin_constant_p(size) && (size_t)size == whole) {
+    if ((VECTOR_BYTES < 64 || __builtin_constant_p(size)) && (size_t)size == whole) {
         memcpy(vector, from, whole);
         return;
     }
 #if defined(OW_ISA_avx512)
-    const __m512i part = _mm512_maskz_loadu_epi16((__mmask32)(OW_BIT(size / 2) - 1), from);
+    const __m512i part = _mm512_maskz_loadu_epi16((__mmask32)(OW_BIT(size >> 1) - 1), from);
     memcpy(vector, &part, whole);
 #else
 #if defined(OW_ISA_avx2)
@@ -38,14 +38,14 @@ INLINE void read_part(void *vector, size_t whole, const char *from, int64_t size
 }
 
 INLINE void write_part(char *to, const void *vector, size_t whole, int64_t size) {
-    if (__builtin_constant_p(size) && (size_t)size == whole) {
+    if ((VECTOR_BYTES < 64 || __builtin_constant_p(size)) && (size_t)size == whole) {
         memcpy(to, vector, whole);
         return;
     }
 #if defined(OW_ISA_avx512)
     __m512i part = _mm512_setzero_si512();
     memcpy(&part, vector, whole);
-    _mm512_mask_storeu_epi16(to, (__mmask32)(OW_BIT(size / 2) - 1), part);
+    _mm512_mask_storeu_epi16(to, (__mmask32)(OW_BIT(size >> 1) - 1), part);
 #else
     char bytes[VECTOR_BYTES];
     memcpy(bytes, vector, whole);

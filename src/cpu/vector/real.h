@@ -52,7 +52,7 @@ typedef VECTOR_OF(lane_bits, LANES) bits;
 #define splat(x) broadcast((lane)(x))
 
 INLINE real broadcast(lane x) {
-    return BY_LANE(x);
+    return x - (real){0}; /* compilers drop the subtraction, which keeps even -0 */
 }
 
 INLINE real where(truth holds, real chosen, real otherwise) {
@@ -68,12 +68,21 @@ INLINE truth is_nan(real x) {
     return x != same;
 }
 
+/* x86's own give b if either is NaN, as the comparisons do. */
 INLINE real minimum(real a, real b) {
+#if OW_FLOATING && defined(X86)
+    return where(is_nan(a), a, X86(min)(a, b));
+#else
     return where((a < b) | is_nan(a), a, b);
+#endif
 }
 
 INLINE real maximum(real a, real b) {
+    #if OW_FLOATING && defined(X86)
+    return where(is_nan(a), a, X86(max)(a, b));
+#else
     return where((a > b) | is_nan(a), a, b);
+#endif
 }
 
 INLINE real real_fma(real a, real b, real c) {
@@ -81,6 +90,8 @@ INLINE real real_fma(real a, real b, real c) {
     return a * b + c;
 #elif defined(X86)
     return X86(fmadd)(a, b, c);
+#elif defined(OW_ISA_neon)
+    return BY_PRECISION(vfmaq_f32, vfmaq_f64)(c, a, b);
 #else
     return BY_LANE(BY_PRECISION(fmaf, fma)(a[k], b[k], c[k]));
 #endif

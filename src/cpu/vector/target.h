@@ -29,12 +29,8 @@
 /* The name of a symbol in this instruction set. */
 #define EXPORTED(name) JOIN(JOIN(ow, name), OW_ISA)
 
-/* Far enough ahead to cover the latency of memory. Prefetching past a buffer is harmless. */
-enum { PREFETCH_BYTES = 2048 };
-
 INLINE void prefetch_after(const char *address) {
-    __builtin_prefetch(
-        (const char *)((uintptr_t)address + PREFETCH_BYTES)); // NOLINT(performance-no-int-to-ptr)
+    ow_prefetch(address, 2048); /* far enough ahead to cover the latency of memory */
 }
 
 #define DECLARE_FOR_DTYPE(dtype)                                                         \
