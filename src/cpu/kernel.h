@@ -31,7 +31,12 @@ typedef void (*ow_cpu_kernel)(const ow_slots *slots, const ow_slot *args, uint32
 /* Terms laid out as [outer][terms][inner], for totals laid out as [outer][inner]. */
 typedef struct ow_sum_box {
     int64_t outer, terms, inner;
+    int64_t outer_stride, term_stride; /* in elements */
 } ow_sum_box;
+
+static inline ow_sum_box ow_one_sum(int64_t terms) {
+    return (ow_sum_box){1, terms, 1, terms, 1};
+}
 
 enum { OW_TOTALS_PADDING = 16 };
 

@@ -6,13 +6,12 @@
 #include "cpu/frame.h"
 #include "cpu/threads.h"
 
-
 #include <string.h>
 
 enum {
     TILE = 1024,
-CHUNK = 8 * TILE,
-SET_UP_COST = 512, /* of an item, in elements */
+    CHUNK = 8 * TILE,
+    SET_UP_COST = 512,        /* of an item, in elements */
     SHARED_FROM = 4,          /* chunks for each thread */
     LARGEST_CARRY = 12 << 20, /* bytes; beyond the cache, recomputing moves less than carrying */
 };
@@ -34,7 +33,7 @@ typedef struct loop {
     sums *chunk_sums;
     char *carry;
     int64_t carry_pitch; /* from one thread's to the next's */
-    
+
 } loop;
 
 /* A thread at work on one item. */
@@ -63,7 +62,7 @@ static bool carries(const ow_list_job *job, const ow_list_item *item) {
 
 /* In elements. */
 static int64_t cost_of(const ow_list_item *item) {
- return item->count + SET_UP_COST;
+    return item->count + SET_UP_COST;
 }
 
 static bool is_shared(const ow_list_item *item, int64_t threads) {
@@ -81,11 +80,9 @@ static void bind_settings(ow_frame *frame, const loop *loop, int32_t group,
 static void run_chunk(ow_frame *frame, const visit *visit, routine routine, uint64_t spans,
                       int64_t chunk) {
     const ow_cpu_code *code = routine.code;
-    double *totals = visit->loop->chunk_sums[visit->loop->first_chunk[visit->index] + chunk];
-    for (int32_t s = 0; s < code->sum_count; s++) {
-        totals[s] = 0;
+    double totals[OW_LIST_MAX_SUMS + OW_TOTALS_PADDING] = {0};
+    for (int32_t s = 0; s < code->sum_count; s++)
         frame->at[code->sums[s].operand] = (char *)&totals[s];
-    }
     const int64_t end = ow_min((chunk + 1) * CHUNK, visit->item->count);
     const int64_t length = code->body.count > 0 ? TILE : CHUNK;
     for (int64_t at = chunk * CHUNK; at < end; at += length) {
@@ -95,10 +92,13 @@ static void run_chunk(ow_frame *frame, const visit *visit, routine routine, uint
                                ? visit->carry + (at - visit->begin * CHUNK) * size
                                : (char *)visit->item->data[k] + at * size;
         }
-        const ow_sum_box span = {1, ow_min(length, end - at), 1};
-ow_frame_call(frame, code, code->body, span.terms);
-ow_frame_add_terms(frame, code, &span);
+        const ow_sum_box span = ow_one_sum(ow_min(length, end - at));
+        ow_frame_call(frame, code, code->body, span.terms);
+        ow_frame_add_terms(frame, code, &span);
     }
+    if (code->sum_count > 0)
+        memcpy(visit->loop->chunk_sums[visit->loop->first_chunk[visit->index] + chunk], totals,
+               sizeof(sums));
 }
 
 static void run_pass(visit *visit, pass pass) {

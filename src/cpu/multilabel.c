@@ -104,12 +104,12 @@ static void store_loss(const batch *batch, ow_run loss) {
         ow_cpu_convert(batch->kernels, loss, (ow_run){batch->losses, OW_F64, 1}, job->rows);
         return;
     }
-    double total = 0;
-    batch->kernels->sums[OW_F64](&total, (const char *)batch->losses,
-                                 &(ow_sum_box){1, job->rows, 1}, false);
+    double total[1 + OW_TOTALS_PADDING] = {0};
+    const ow_sum_box rows = ow_one_sum(job->rows);
+    batch->kernels->sums[OW_F64](total, (const char *)batch->losses, &rows, false);
     if (job->reduction == OW_MEAN)
-        total /= (double)job->rows;
-    ow_cpu_convert(batch->kernels, loss, (ow_run){&total, OW_F64, 1}, 1);
+        *total /= (double)job->rows;
+    ow_cpu_convert(batch->kernels, loss, (ow_run){total, OW_F64, 1}, 1);
 }
 
 ow_status ow_cpu_run_multilabel(const ow_queue *queue, const ow_multilabel_job *job) {

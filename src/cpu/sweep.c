@@ -14,7 +14,7 @@ typedef struct sweep {
     const ow_frame *uniforms;
     ow_tiling tiling;
     uint64_t bypass_cache, fetch_ahead; /* bits, by operand */
-    double *partials; /* [task][sum][total], if sums have several parts */
+    double *partials;                   /* [task][sum][total], if sums have several parts */
 } sweep;
 
 /* What one thread has. */
@@ -109,16 +109,22 @@ static ow_sum_box span_of(const walker *walker) {
         *(ow_has_bit(reduced, d)      ? &span.terms
           : reduced & ((1U << d) - 1) ? &span.outer
                                       : &span.inner) *= walker->extents[d];
+    span.term_stride = span.inner;
+    span.outer_stride = span.terms * span.inner;
+    if (walker->sweep->tiling.rows_apart)
+        *(reduced & 1 ? &span.outer_stride : &span.term_stride) =
+            walker->sweep->layout->strides[1][walker->sweep->code->sums[0].terms];
     return span;
 }
 
 /* Runs up to the first cache line of the result on its own, so that the rest is aligned. NumPy's
  * large arrays all start 16 bytes into a line. */
 static void run_aligned(ow_frame *frame, const sweep *sweep, int64_t count) {
-        const uint64_t lead = (uint64_t)__builtin_ctzll(sweep->program->stored & sweep->layout->strided);
+    const uint64_t lead =
+        (uint64_t)__builtin_ctzll(sweep->program->stored & sweep->layout->strided);
     const uint32_t gap = -(uintptr_t)frame->at[lead] % OW_CACHE_LINE;
-    if (gap > 0 && count >= 2048 ) {
-const int64_t head = gap / operand_size(sweep, lead);
+    if (gap > 0 && count >= 2048) {
+        const int64_t head = gap / operand_size(sweep, lead);
         ow_frame_call(frame, sweep->code, sweep->code->body, head);
         OW_EACH_BIT(k, sweep->layout->strided) {
             frame->at[k] += head * operand_size(sweep, k);
@@ -135,7 +141,8 @@ static void run_fetching_ahead(const ow_frame *frame, const sweep *sweep, int64_
     const int64_t portion = ow_divide_up(count, code->body.count);
     for (int32_t step = 0; step < code->body.count; step++) {
         OW_EACH_BIT(k, sweep->fetch_ahead) {
-            const int64_t size = operand_size(sweep, k), end = (count + (step + 1) * portion) * size;
+            const int64_t size = operand_size(sweep, k),
+                          end = (count + (step + 1) * portion) * size;
             for (int64_t at = (count + step * portion) * size; at < end; at += OW_CACHE_LINE)
                 ow_prefetch(frame->at[k], at);
         }
@@ -170,14 +177,17 @@ static void run_row(walker *walker, const ow_sum_box *span, int64_t row) {
     OW_EACH_BIT(k, sweep->tiling.staged) {
         frame->at[k] = walker->stages[k] + row * stage_pitch(sweep);
     }
-    if (code->sum_count == 0) { run_body(frame, sweep, span->inner); return; }
+    if (code->sum_count == 0) {
+        run_body(frame, sweep, span->inner);
+        return;
+    }
     const int64_t kept = span->outer * span->inner,
                   first = ow_has_bit(layout->reduced, 1) ? 0 : row * kept;
     for (int32_t s = 0; s < code->sum_count; s++)
         frame->at[code->sums[s].operand] =
             (char *)(walker->totals + s * totals_pitch(sweep) + first);
     run_body(frame, sweep, kept * span->terms);
-ow_frame_add_terms(frame, code, span);
+    ow_frame_add_terms(frame, code, span);
     for (int32_t s = 0; s < code->sum_count; s++)
         if (sweep->program->values[code->sums[s].operand].dtype == OW_I32)
             wrap_totals((double *)frame->at[code->sums[s].operand], kept);
@@ -344,14 +354,18 @@ static ow_status run_domain(const ow_queue *queue, sweep *sweep, ow_layout *layo
     }
     const double bytes = (double)layout->count * (double)cost;
     /* Most small calls are one span, and should not pay for tiling. */
-    if (contiguous && code->tile_count + code->sum_count == 0 && layout->count <= 8192) {
+    if (contiguous && code->tile_count + code->sum_count == 0 &&
+        ow_threads_for(bytes, INT64_MAX) == 1 && layout->count < 1 << 20) {
         run_aligned(frame, sweep, layout->count);
         return OW_OK;
     }
     ow_tiling_choose(tiling, layout, code, sweep->program);
     sweep->bypass_cache = choose_bypass(sweep);
     const bool waits_for_memory = code->body.count >= 6 && layout->count * code->widest > 1 << 20;
-    sweep->fetch_ahead = waits_for_memory ? layout->strided & ~(sweep->program->summed | tiling->staged | sweep->bypass_cache) : 0;
+    sweep->fetch_ahead =
+        waits_for_memory
+            ? layout->strided & ~(sweep->program->summed | tiling->staged | sweep->bypass_cache)
+            : 0;
     const int64_t tasks = tiling->kept_panels * tiling->parts;
     if (tiling->parts > 1) {
         ow_buffer *scratch = &queue->workspace->scratch;

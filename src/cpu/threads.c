@@ -3,7 +3,7 @@
 #include <opweld/runtime.h>
 
 int32_t ow_threads_for(double bytes, int64_t pieces) {
-    const double repaying = bytes / (192 << 10);
+    const double repaying = bytes / (320 << 10);
     if (repaying < 2 || pieces < 2)
         return 1;
     const int32_t most = (int32_t)ow_min(ow_threads(), pieces);

@@ -12,8 +12,10 @@ enum {
 };
 
 static int64_t tile_length(const ow_layout *layout, const ow_cpu_code *code) {
+
+    const bool single = code->body.count == 1 && code->sum_count == 0;
     const int64_t spans = code->tile_count + __builtin_popcountll(layout->strided);
-    int64_t bytes = TILE_BYTES;
+    int64_t bytes = single ? 2 * TILE_BYTES : TILE_BYTES;
     while (bytes > (int64_t)SHORTEST_TILE * code->widest && bytes * spans > L1_BUDGET)
         bytes /= 2;
     return bytes / code->widest;
@@ -69,6 +71,25 @@ static void stack_rows_for_transpose(ow_tiling *tiling, ow_layout *layout, int64
     }
 }
 
+/* With nothing to compute first, a sum takes many rows at a time, however far apart they are. */
+static bool span_bare_sum(ow_tiling *tiling, const ow_layout *layout, const ow_cpu_code *code) {
+    enum { MOST_TOTALS = 2048, ROWS_AT_ONCE = 8 };
+    const bool along_rows = (layout->reduced & 3) == 1,
+               down_columns = (layout->reduced & 3) == 2 && layout->extents[0] >= LONG_ROW;
+    if (code->body.count > 0 || code->sum_count != 1 || layout->rank < 2 || layout->count == 0 ||
+        !(along_rows || down_columns) || layout->strides[0][code->sums[0].terms] != 1)
+        return false;
+    tiling->panel[0] = ow_min(layout->extents[0], along_rows ? LONG_SPAN : MOST_TOTALS);
+    tiling->panel[1] =
+        ow_min(layout->extents[1],
+               along_rows ? ow_min(LONG_SPAN / tiling->panel[0], MOST_TOTALS) : ROWS_AT_ONCE);
+    for (int32_t d = 2; d < layout->rank; d++)
+        tiling->panel[d] = 1;
+    tiling->span_rank = tiling->panel_rank = 2;
+    tiling->span = tiling->panel[0] * tiling->panel[1];
+    return true;
+}
+
 static void count_tasks(ow_tiling *tiling, const ow_layout *layout) {
     tiling->kept_panels = tiling->reduced_panels = tiling->totals = tiling->parts = 1;
     for (int32_t d = 0; d < layout->rank; d++) {
@@ -88,7 +109,9 @@ static void count_tasks(ow_tiling *tiling, const ow_layout *layout) {
 void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *code,
                       const ow_program *program) {
     choose_span(tiling, layout, tile_length(layout, code));
-    tiling->staged = find_staged(tiling, layout, layout->strided & ~program->summed);
+    tiling->rows_apart = span_bare_sum(tiling, layout, code);
+    tiling->staged =
+        tiling->rows_apart ? 0 : find_staged(tiling, layout, layout->strided & ~program->summed);
     if (tiling->span_rank == 1 && tiling->staged) {
         stack_rows_for_transpose(tiling, layout, code->widest);
     } else if (tiling->span_rank == 1 && code->tile_count == 0 &&

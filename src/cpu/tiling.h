@@ -15,6 +15,7 @@ typedef struct ow_tiling {
         panel_rank;  /* one more than `span_rank` if the panel is several spans, for a transpose */
     int64_t span;    /* its length, at most */
     uint64_t staged; /* bits, by operand */
+    bool rows_apart; /* a bare sum reads the rows of a span where they lie */
 
     /* A task is one part of the reduced panels that belong to one kept panel. */
     int64_t kept_panels, reduced_panels, parts;

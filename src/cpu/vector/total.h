@@ -35,12 +35,13 @@ INLINE doubles plus_square(doubles sum, doubles x) {
 #endif
 }
 
+INLINE void total_add_piece(total *sum, int piece, doubles x, bool squared) {
+    sum->pieces[piece] = squared ? plus_square(sum->pieces[piece], x) : sum->pieces[piece] + x;
+}
+
 INLINE void total_add(total *sum, real x, bool squared) {
-    UNROLLED for (int piece = 0; piece < PIECES; piece++) {
-        const doubles wide = widen_piece(x, piece);
-        sum->pieces[piece] =
-            squared ? plus_square(sum->pieces[piece], wide) : sum->pieces[piece] + wide;
-    }
+    UNROLLED for (int piece = 0; piece < PIECES; piece++)
+        total_add_piece(sum, piece, widen_piece(x, piece), squared);
 }
 
 INLINE void total_merge(total *sum, const total *other) {
@@ -48,8 +49,12 @@ INLINE void total_merge(total *sum, const total *other) {
         other->pieces[piece];
 }
 
+INLINE doubles total_lanes(const total *sum) {
+    return PIECES == 2 ? sum->pieces[0] + sum->pieces[PIECES - 1] : sum->pieces[0];
+}
+
 INLINE double total_value(const total *sum) {
-    const doubles all = PIECES == 2 ? sum->pieces[0] + sum->pieces[PIECES - 1] : sum->pieces[0];
+    const doubles all = total_lanes(sum);
 #if defined(OW_ISA_avx512)
     return _mm512_reduce_add_pd(all);
 #elif defined(OW_ISA_avx2)
