@@ -91,7 +91,8 @@ lint: build $(VENV)/lint.installed
 	mypy
 	python tools/tidy.py build/dev
 
-format: $(VENV)/lint.installed
+format: build $(VENV)/lint.installed
+	@python tools/generate.py
 	@clang-format -i $(C_FILES)
 	@ruff format --quiet
 	@ruff check --quiet --fix

@@ -47,7 +47,9 @@ def chart_rows(results):
     rows = {}
     for result in (each for each in results if each.speedup):
         label = {
-            "lamb": result.name.endswith("float32") and f"LAMB step, {result.facts['model']}",
+            "lamb": result.name.endswith(" float32")
+            and result.group == "lamb"
+            and f"LAMB step, {result.facts['model']}",
             "multilabel": result.facts.get("backward") and f"Multilabel loss {result.name}",
             "poisson": result.name.endswith(" f32") and f"Poisson loss, {result.name}",
             "graphs": "bf16" not in result.name and f"Graph: {result.name}",

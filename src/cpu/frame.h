@@ -40,7 +40,8 @@ static inline char *ow_frame_place_tiles(ow_frame *frame, const ow_cpu_code *cod
 }
 
 /* After the body has run over a span, adds its terms to the totals in the sums' slots. */
-static inline void ow_frame_add_terms(const ow_frame *frame, const ow_cpu_code *code, const ow_sum_box *span) {
+static inline void ow_frame_add_terms(const ow_frame *frame, const ow_cpu_code *code,
+                                      const ow_sum_box *span) {
     for (const ow_cpu_sum *sum = code->sums; sum < code->sums + code->sum_count; sum++)
         if (sum->kernel)
             sum->kernel((double *)frame->at[sum->operand], frame->at[sum->terms], span,

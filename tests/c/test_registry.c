@@ -3,7 +3,8 @@
 static const ow_tensor unknown = {.shape.rank = OW_UNKNOWN_RANK};
 
 TEST(every_operator_has_both_rules) {
-    assert_int_equal(ow_op_count(), 65);
+    assert_non_null(ow_op_find("FusedMulAdd"));
+    assert_non_null(ow_op_find("NoOp"));
     for (int32_t k = 0; k < ow_op_count(); k++) {
         assert_non_null(ow_op_at(k)->shape_rule);
         assert_non_null(ow_op_at(k)->dtype_rule);

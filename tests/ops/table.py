@@ -193,7 +193,7 @@ NEXT_MV = (positive, positive, Near(0.01), *TWO, Near(0.65), signed, *BETAS, Nea
 SCALED = {"base": 2.0, "scale": 0.5, "shift": 0.25}
 
 CASES = [
-    Case("fused_mul_add", THREE, lambda a, b, c: a * b + c, 0.51),
+    Case("fused_mul_add", THREE, lambda a, b, c: a * b + c, 0.5),
     Case(
         "fused_mul_add_add",
         (signed,) * 4,

@@ -53,7 +53,9 @@ INLINE int64_t repeat_each(char *to, const char *from, int64_t count, int64_t ti
     if (size != 4 || times > MOST_TIMES)
         return 0;
     words lanes = {0};
-    UNROLLED for (int32_t k = 0; k < LANES; k++) lanes[k] = k;
+    UNROLLED
+    for (int32_t k = 0; k < LANES; k++)
+        lanes[k] = k;
     const int32_t reciprocal = (1 << 16) / (int32_t)times + 1; /* exact for indices this small */
     for (; done + LANES <= count; done += LANES) {
         words source, scaled = lanes * reciprocal;
@@ -80,10 +82,13 @@ INLINE int64_t repeat_each(char *to, const char *from, int64_t count, int64_t ti
 
 INLINE block interleave(block a, block b, int64_t half, int64_t size) {
     block mixed = {0};
-    UNROLLED for (int64_t k = 0; k < BLOCK; k++) mixed[k] = (uint8_t)MIXED(k);
+    UNROLLED
+    for (int64_t k = 0; k < BLOCK; k++)
+        mixed[k] = (uint8_t)MIXED(k);
 #if defined(__clang__)
-    UNROLLED for (int64_t k = 0; k < BLOCK; k++) mixed[k] =
-        MIXED(k) < BLOCK ? a[MIXED(k)] : b[MIXED(k) - BLOCK];
+    UNROLLED
+    for (int64_t k = 0; k < BLOCK; k++)
+        mixed[k] = MIXED(k) < BLOCK ? a[MIXED(k)] : b[MIXED(k) - BLOCK];
     return mixed;
 #else
     return __builtin_shuffle(a, b, mixed);
@@ -95,13 +100,21 @@ INLINE void transpose_block(char *to, int64_t to_stride, const char *from, int64
                             int64_t size) {
     const int64_t side = BLOCK / size;
     block rows[BLOCK], mixed[BLOCK];
-    UNROLLED for (int64_t k = 0; k < side; k++) memcpy(&rows[k], from + k * from_stride, BLOCK);
-    UNROLLED for (int round = __builtin_ctzll((uint64_t)side); round > 0; round--) {
-        UNROLLED for (int64_t k = 0; k < side; k++) mixed[k] =
-            interleave(rows[k / 2], rows[(k + side) / 2], k % 2, size);
-        UNROLLED for (int64_t k = 0; k < side; k++) rows[k] = mixed[k];
+    UNROLLED
+    for (int64_t k = 0; k < side; k++)
+        memcpy(&rows[k], from + k * from_stride, BLOCK);
+    UNROLLED
+    for (int round = __builtin_ctzll((uint64_t)side); round > 0; round--) {
+        UNROLLED
+        for (int64_t k = 0; k < side; k++)
+            mixed[k] = interleave(rows[k / 2], rows[(k + side) / 2], k % 2, size);
+        UNROLLED
+        for (int64_t k = 0; k < side; k++)
+            rows[k] = mixed[k];
     }
-    UNROLLED for (int64_t k = 0; k < side; k++) memcpy(to + k * to_stride, &rows[k], BLOCK);
+    UNROLLED
+    for (int64_t k = 0; k < side; k++)
+        memcpy(to + k * to_stride, &rows[k], BLOCK);
 }
 
 #if defined(OW_ISA_avx512)
@@ -110,13 +123,21 @@ INLINE void transpose_lines(char *to, int64_t to_stride, const char *from, int64
     const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
     const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
     __m512i rows[16], mixed[16];
-    UNROLLED for (int64_t k = 0; k < 16; k++) rows[k] = _mm512_loadu_si512(from + k * from_stride);
-    UNROLLED for (int round = 0; round < 4; round++) {
-        UNROLLED for (int k = 0; k < 16; k++) mixed[k] =
-            _mm512_permutex2var_epi32(rows[k / 2], k % 2 ? high : low, rows[k / 2 + 8]);
-        UNROLLED for (int k = 0; k < 16; k++) rows[k] = mixed[k];
+    UNROLLED
+    for (int64_t k = 0; k < 16; k++)
+        rows[k] = _mm512_loadu_si512(from + k * from_stride);
+    UNROLLED
+    for (int round = 0; round < 4; round++) {
+        UNROLLED
+        for (int k = 0; k < 16; k++)
+            mixed[k] = _mm512_permutex2var_epi32(rows[k / 2], k % 2 ? high : low, rows[k / 2 + 8]);
+        UNROLLED
+        for (int k = 0; k < 16; k++)
+            rows[k] = mixed[k];
     }
-    UNROLLED for (int64_t k = 0; k < 16; k++) _mm512_storeu_si512(to + k * to_stride, rows[k]);
+    UNROLLED
+    for (int64_t k = 0; k < 16; k++)
+        _mm512_storeu_si512(to + k * to_stride, rows[k]);
 }
 #endif
 

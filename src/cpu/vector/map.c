@@ -28,7 +28,7 @@ typedef struct loop {
     ow_dtype dtype;
     ow_traits traits;
     real uniform[OW_MAX_FORMULA_INPUTS];
-const char *from[OW_MAX_FORMULA_INPUTS];
+    const char *from[OW_MAX_FORMULA_INPUTS];
     char *to[OW_MAX_FORMULA_OUTPUTS];
     total norms[OW_MAX_FORMULA_OUTPUTS];
 } loop;
@@ -37,9 +37,11 @@ INLINE ow_dtype dtype_of(const loop *loop, uint32_t wide, int port) {
     return ow_has_bit(wide, port) ? LANE_DTYPE : loop->dtype;
 }
 
-INLINE void read_inputs(const loop *loop, real *in, int64_t at, int64_t count, uint32_t spans, bool prefetch) {
+INLINE void read_inputs(const loop *loop, real *in, int64_t at, int64_t count, uint32_t spans,
+                        bool prefetch) {
     const ow_traits traits = loop->traits;
-    UNROLLED for (int k = 0; k < traits.tensors + traits.coefficients; k++) {
+    UNROLLED
+    for (int k = 0; k < traits.tensors + traits.coefficients; k++) {
         const ow_dtype dtype = dtype_of(loop, traits.wide_inputs, k);
         in[k] = loop->uniform[k];
         if (!__builtin_expect(ow_has_bit(spans, k), k < traits.tensors))
@@ -50,33 +52,44 @@ INLINE void read_inputs(const loop *loop, real *in, int64_t at, int64_t count, u
     }
 }
 
-INLINE void write_outputs(loop *loop, const real *out, int64_t at, int64_t count, uint32_t past_cache) {
-    UNROLLED for (int k = 0; k < loop->traits.outputs; k++) {
+INLINE void write_outputs(loop *loop, const real *out, int64_t at, int64_t count,
+                          uint32_t past_cache) {
+    UNROLLED
+    for (int k = 0; k < loop->traits.outputs; k++) {
         const ow_dtype dtype = dtype_of(loop, loop->traits.wide_outputs, k);
         if (ow_has_bit(loop->traits.norms, k))
-            total_add(&loop->norms[k], __builtin_constant_p(count) ? out[k] : first_lanes(out[k], count), true);
+            total_add(&loop->norms[k],
+                      __builtin_constant_p(count) ? out[k] : first_lanes(out[k], count), true);
         else
-            store(dtype, loop->to[k] + at * stored_size(dtype), out[k], count, ow_has_bit(past_cache, k));
+            store(dtype, loop->to[k] + at * stored_size(dtype), out[k], count,
+                  ow_has_bit(past_cache, k));
     }
 }
 
 /* Several vectors at once give the processor independent chains of arithmetic to overlap. */
-INLINE void apply(formula_function *formula, loop *loop, int64_t at, int64_t vectors, int64_t count, uint32_t spans,
-                  bool prefetch, uint32_t past_cache) {
+INLINE void apply(formula_function *formula, loop *loop, int64_t at, int64_t vectors, int64_t count,
+                  uint32_t spans, bool prefetch, uint32_t past_cache) {
     real in[MOST_AT_ONCE][OW_MAX_FORMULA_INPUTS], out[MOST_AT_ONCE][OW_MAX_FORMULA_OUTPUTS];
-    UNROLLED for (int64_t v = 0; v < vectors; v++) {
-        const bool starts_line = loop->traits.wide_inputs || v * LANES * stored_size(loop->dtype) % 64 == 0;
+    UNROLLED
+    for (int64_t v = 0; v < vectors; v++) {
+        const bool starts_line =
+            loop->traits.wide_inputs || v * LANES * stored_size(loop->dtype) % 64 == 0;
         read_inputs(loop, in[v], at + v * LANES, count, spans, prefetch && starts_line);
     }
-    UNROLLED for (int64_t v = 0; v < vectors; v++) formula(in[v], out[v]);
-    UNROLLED for (int64_t v = 0; v < vectors; v++) write_outputs(loop, out[v], at + v * LANES, count, past_cache);
+    UNROLLED
+    for (int64_t v = 0; v < vectors; v++)
+        formula(in[v], out[v]);
+    UNROLLED
+    for (int64_t v = 0; v < vectors; v++)
+        write_outputs(loop, out[v], at + v * LANES, count, past_cache);
 }
 
 /* The outputs whose stores should, and can, go straight to memory. */
 INLINE uint32_t outputs_past_cache(const loop *loop, const ow_slots *slots,
                                    const ow_slot *outputs) {
     uint32_t chosen = 0;
-    UNROLLED for (int k = 0; k < loop->traits.outputs; k++) {
+    UNROLLED
+    for (int k = 0; k < loop->traits.outputs; k++) {
         const uintptr_t size =
             (uintptr_t)(LANES * stored_size(dtype_of(loop, loop->traits.wide_outputs, k)));
         if (outputs[k] < 64 && ow_has_bit(slots->bypass_cache, outputs[k]) &&
@@ -93,19 +106,23 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
     loop loop;
     loop.dtype = dtype;
     loop.traits = traits;
-    UNROLLED for (int k = 0; k < inputs; k++) {
+    UNROLLED
+    for (int k = 0; k < inputs; k++) {
         loop.from[k] = slots->at[args[k]];
         loop.uniform[k] = ow_has_bit(spans, k) ? splat(0) : load_uniform(loop.from[k]);
     }
-    UNROLLED for (int k = 0; k < traits.outputs; k++) {
+    UNROLLED
+    for (int k = 0; k < traits.outputs; k++) {
         loop.to[k] = slots->at[args[inputs + k]];
         loop.norms[k] = (total){0};
     }
 
-    const int64_t vectors = traits.outputs > 2 ? 2 : MOST_AT_ONCE, stride = vectors * LANES, whole = count & -stride;
+    const int64_t vectors = traits.outputs > 2 ? 2 : MOST_AT_ONCE, stride = vectors * LANES,
+                  whole = count & -stride;
     const bool prefetch = (mode & OW_MODE_PREFETCH) != 0;
     if (spans == usual_spans && (prefetch || traits.coefficients > 0)) {
-        const uint32_t past_cache = traits.norms ? 0 : outputs_past_cache(&loop, slots, args + inputs);
+        const uint32_t past_cache =
+            traits.norms ? 0 : outputs_past_cache(&loop, slots, args + inputs);
         for (int64_t at = 0; at < whole; at += stride)
             apply(formula, &loop, at, vectors, LANES, usual_spans, true, past_cache);
     } else if (spans == usual_spans) {
@@ -121,7 +138,8 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
     for (int64_t at = whole; at < count; at += LANES)
         apply(formula, &loop, at, 1, ow_min(count - at, LANES), spans, false, 0);
 
-    UNROLLED for (int k = 0; k < traits.outputs; k++) {
+    UNROLLED
+    for (int k = 0; k < traits.outputs; k++) {
         if (ow_has_bit(traits.norms, k))
             *(double *)loop.to[k] += total_value(&loop.norms[k]);
     }

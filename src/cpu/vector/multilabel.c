@@ -45,10 +45,12 @@ static double sum_directly(const ow_row *row) {
     total sum = {0};
     for (int64_t at = 0; at < row->classes; at += (int64_t)BLOCK * LANES) {
         real x[BLOCK], sums[BLOCK] = {0};
-        UNROLLED for (int64_t v = 0; v < BLOCK; v++) x[v] =
-            load(LANE_DTYPE, scores + at + v * LANES, LANES);
+        UNROLLED
+        for (int64_t v = 0; v < BLOCK; v++)
+            x[v] = load(LANE_DTYPE, scores + at + v * LANES, LANES);
         for (int64_t k = 0; k < row->label_count; k++) {
-            UNROLLED for (int v = 0; v < BLOCK; v++) {
+            UNROLLED
+            for (int v = 0; v < BLOCK; v++) {
                 const real excess = x[v] - thresholds[k];
                 sums[v] += where(excess < 0, splat(0), excess);
             }
@@ -65,18 +67,22 @@ static void count_directly(const ow_row *row) {
     lane *thresholds = row->thresholds, *counts = row->gradient;
     for (int64_t k = 0; k == 0 || k < row->label_count; k += BLOCK) {
         real limits[BLOCK], exceeded[BLOCK] = {0};
-        UNROLLED for (int v = 0; v < BLOCK; v++) limits[v] = splat(thresholds[k + v]);
+        UNROLLED
+        for (int v = 0; v < BLOCK; v++)
+            limits[v] = splat(thresholds[k + v]);
         for (int64_t at = 0; at < row->classes; at += LANES) {
             const real x = load(LANE_DTYPE, scores + at, LANES);
             real count = k ? load(LANE_DTYPE, counts + at, LANES) : splat(0);
-            UNROLLED for (int v = 0; v < BLOCK; v++) {
+            UNROLLED
+            for (int v = 0; v < BLOCK; v++) {
                 const real active = where(x > limits[v], splat(1), splat(0));
                 count += active;
                 exceeded[v] += active;
             }
             store(LANE_DTYPE, counts + at, count, LANES, false);
         }
-        UNROLLED for (int v = 0; v < BLOCK; v++) {
+        UNROLLED
+        for (int v = 0; v < BLOCK; v++) {
             total sum = {0};
             total_add(&sum, exceeded[v], false);
             row->totals[k + v] = total_value(&sum);
@@ -100,7 +106,8 @@ static const lane *sort_thresholds(const ow_row *row) {
     uint32_t starts[sizeof(lane)][256] = {0};
     for (int64_t k = 0; k < count; k++) {
         thresholds[k] = isnan(thresholds[k]) ? (lane)INFINITY : thresholds[k];
-        UNROLLED for (unsigned place = 0; place < sizeof(lane); place++)
+        UNROLLED
+        for (unsigned place = 0; place < sizeof(lane); place++)
             starts[place][digit_of(thresholds[k], place)]++;
     }
     const lane *from = thresholds;
@@ -119,12 +126,17 @@ static const lane *sort_thresholds(const ow_row *row) {
 
 /* How many thresholds lie below each of SEARCHES values. The searches overlap their latencies. */
 INLINE void rank_among(const lane *sorted, int64_t count, const lane *values, int64_t *ranks) {
-    UNROLLED for (int v = 0; v < SEARCHES; v++) ranks[v] = 0;
+    UNROLLED
+    for (int v = 0; v < SEARCHES; v++)
+        ranks[v] = 0;
     for (int64_t left = count; left > 1; left -= left / 2) {
-        UNROLLED for (int v = 0; v < SEARCHES; v++) ranks[v] +=
-            left / 2 & -(int64_t)(sorted[ranks[v] + left / 2 - 1] < values[v]);
+        UNROLLED
+        for (int v = 0; v < SEARCHES; v++)
+            ranks[v] += left / 2 & -(int64_t)(sorted[ranks[v] + left / 2 - 1] < values[v]);
     }
-    UNROLLED for (int v = 0; v < SEARCHES; v++) ranks[v] += sorted[ranks[v]] < values[v];
+    UNROLLED
+    for (int v = 0; v < SEARCHES; v++)
+        ranks[v] += sorted[ranks[v]] < values[v];
 }
 
 static double sum_sorted(const ow_row *row) {
@@ -136,7 +148,8 @@ static double sum_sorted(const ow_row *row) {
     for (int64_t at = 0; at < row->classes; at += SEARCHES) {
         int64_t ranks[SEARCHES];
         rank_among(sorted, row->label_count, scores + at, ranks);
-        UNROLLED for (int v = 0; v < SEARCHES; v++) {
+        UNROLLED
+        for (int v = 0; v < SEARCHES; v++) {
             /* Keeps a NaN, but not the -infinity that would make one. */
             const lane x = sorted[0] > scores[at + v] ? sorted[0] : scores[at + v];
             sums[v] += (double)ranks[v] * (double)x - below[ranks[v]];
@@ -154,7 +167,8 @@ static void count_sorted(const ow_row *row) {
     int64_t ranks[SEARCHES];
     for (int64_t at = 0; at < row->classes; at += SEARCHES) {
         rank_among(sorted, row->label_count, scores + at, ranks);
-        UNROLLED for (int v = 0; v < SEARCHES; v++) {
+        UNROLLED
+        for (int v = 0; v < SEARCHES; v++) {
             counts[at + v] = (lane)ranks[v];
             ranked[ranks[v]]++;
         }

@@ -42,11 +42,13 @@ typedef VECTOR_OF(lane_bits, LANES) bits;
 #endif
 
 /* A vector whose lane `k` is `expression`. */
-#define BY_LANE(expression)                                               \
-    ({                                                                    \
-        real lanes = {0};                                                 \
-        UNROLLED for (int k = 0; k < LANES; k++) lanes[k] = (expression); \
-        lanes;                                                            \
+#define BY_LANE(expression)             \
+    ({                                  \
+        real lanes = {0};               \
+        UNROLLED                        \
+        for (int k = 0; k < LANES; k++) \
+            lanes[k] = (expression);    \
+        lanes;                          \
     })
 
 #define splat(x) broadcast((lane)(x))
@@ -78,7 +80,7 @@ INLINE real minimum(real a, real b) {
 }
 
 INLINE real maximum(real a, real b) {
-    #if OW_FLOATING && defined(X86)
+#if OW_FLOATING && defined(X86)
     return where(is_nan(a), a, X86(max)(a, b));
 #else
     return where((a > b) | is_nan(a), a, b);

@@ -6,9 +6,11 @@ INLINE void add_from(total *sum, ow_dtype dtype, const char *from, int64_t count
 #if defined(OW_LANE_F32) && defined(OW_ISA_avx512)
     /* Widening halves straight from memory spares the shuffle that would split a vector. */
     if (dtype == OW_F32 && __builtin_constant_p(count)) {
-        UNROLLED for (int64_t k = 0; k < PIECES; k++) total_add_piece(
-            sum, (int)k, _mm512_cvtps_pd(_mm256_loadu_ps((const float *)from + k * DOUBLES)),
-            squares);
+        UNROLLED
+        for (int64_t k = 0; k < PIECES; k++)
+            total_add_piece(sum, (int)k,
+                            _mm512_cvtps_pd(_mm256_loadu_ps((const float *)from + k * DOUBLES)),
+                            squares);
         return;
     }
 #endif
@@ -23,12 +25,15 @@ INLINE doubles sum_row(ow_dtype dtype, const char *row, int64_t count, bool squa
     if (count >= 2 * stride) {
         total chains[CHAINS] = {0};
         for (; at + stride <= count; at += stride) {
-            UNROLLED for (int64_t k = 0; k < CHAINS; k++) {
+            UNROLLED
+            for (int64_t k = 0; k < CHAINS; k++) {
                 prefetch_after(row + (at + k * LANES) * size);
                 add_from(&chains[k], dtype, row + (at + k * LANES) * size, LANES, squares);
             }
         }
-        UNROLLED for (int k = 0; k < CHAINS; k++) total_merge(&sum, &chains[k]);
+        UNROLLED
+        for (int k = 0; k < CHAINS; k++)
+            total_merge(&sum, &chains[k]);
     }
     for (; at + LANES <= count; at += LANES)
         add_from(&sum, dtype, row + at * size, LANES, squares);
@@ -58,9 +63,12 @@ INLINE void add_to_totals(double *totals, doubles sums) {
 
 /* Adding across the lanes is what a short row costs, so a vector's worth of rows share it. */
 INLINE void fold_rows(double *totals, doubles *rows) {
-    UNROLLED for (int64_t round = __builtin_ctz(DOUBLES) - 1; round >= 0; round--) {
-        UNROLLED for (int64_t k = 0; k < 1 << round; k++) rows[k] =
-            add_pairs(rows[2 * k], rows[2 * k + 1]);
+    UNROLLED
+    for (int64_t round = __builtin_ctz(DOUBLES) - 1; round >= 0; round--) {
+        const int64_t pairs = 1 << round;
+        UNROLLED
+        for (int64_t k = 0; k < pairs; k++)
+            rows[k] = add_pairs(rows[2 * k], rows[2 * k + 1]);
     }
     add_to_totals(totals, rows[0]);
 }
@@ -71,7 +79,8 @@ INLINE void sum_rows(ow_dtype dtype, double *totals, const char *terms, ow_sum_b
     int64_t first = 0;
     for (; box.terms <= DOUBLES && first + DOUBLES <= box.outer; first += DOUBLES) {
         doubles rows[DOUBLES];
-        UNROLLED for (int64_t k = 0; k < DOUBLES; k++) {
+        UNROLLED
+        for (int64_t k = 0; k < DOUBLES; k++) {
             const doubles row = widen_piece(load(dtype, terms + (first + k) * pitch, box.terms), 0);
             rows[k] = squares ? row * row : row;
         }
@@ -91,12 +100,14 @@ INLINE void sum_columns(ow_dtype dtype, double *totals, const char *top, const o
     const int64_t size = stored_size(dtype);
     total sums[4] = {0};
     for (int64_t term = 0; term < box->terms; term++, top += box->term_stride * size) {
-        UNROLLED for (int64_t v = 0; v < vectors; v++) {
+        UNROLLED
+        for (int64_t v = 0; v < vectors; v++) {
             ow_prefetch(top, v * VECTOR_BYTES + 512);
             add_from(&sums[v], dtype, top + v * LANES * size, width, squares);
         }
     }
-    UNROLLED for (int64_t k = 0; k < vectors * PIECES; k++)
+    UNROLLED
+    for (int64_t k = 0; k < vectors * PIECES; k++)
         add_to_totals(totals + k * DOUBLES, sums[k / PIECES].pieces[k % PIECES]);
 }
 

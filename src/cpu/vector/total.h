@@ -20,7 +20,9 @@ INLINE doubles widen_piece(real x, int piece) {
     return piece ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x));
 #else
     doubles wide = {0};
-    UNROLLED for (int k = 0; k < DOUBLES; k++) wide[k] = (double)x[piece * DOUBLES + k];
+    UNROLLED
+    for (int k = 0; k < DOUBLES; k++)
+        wide[k] = (double)x[piece * DOUBLES + k];
     return wide;
 #endif
 }
@@ -40,13 +42,15 @@ INLINE void total_add_piece(total *sum, int piece, doubles x, bool squared) {
 }
 
 INLINE void total_add(total *sum, real x, bool squared) {
-    UNROLLED for (int piece = 0; piece < PIECES; piece++)
+    UNROLLED
+    for (int piece = 0; piece < PIECES; piece++)
         total_add_piece(sum, piece, widen_piece(x, piece), squared);
 }
 
 INLINE void total_merge(total *sum, const total *other) {
-    UNROLLED for (int piece = 0; piece < PIECES; piece++) sum->pieces[piece] +=
-        other->pieces[piece];
+    UNROLLED
+    for (int piece = 0; piece < PIECES; piece++)
+        sum->pieces[piece] += other->pieces[piece];
 }
 
 INLINE doubles total_lanes(const total *sum) {

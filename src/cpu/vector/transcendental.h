@@ -16,7 +16,9 @@ enum { FRACTION_BITS = BY_PRECISION(23, 52), EXPONENT_BIAS = BY_PRECISION(127, 1
 
 INLINE real polynomial(real x, const double *coefficients, int count) {
     real sum = splat(coefficients[count - 1]);
-    UNROLLED for (int k = count - 2; k >= 0; k--) sum = fma(sum, x, splat(coefficients[k]));
+    UNROLLED
+    for (int k = count - 2; k >= 0; k--)
+        sum = fma(sum, x, splat(coefficients[k]));
     return sum;
 }
 
