@@ -3,11 +3,13 @@
 import concurrent.futures
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
+GCC_ONLY = re.compile("^-m.*-strategy|^-fsched")
 # The wheel of clang-tidy comes without it.
 OMP_HEADER = next(Path("/usr/lib").glob("llvm-*/lib/clang/*/include/omp.h")).parent
 
@@ -25,9 +27,11 @@ def main():
     jobs = []
     for command in commands:
         words = shlex.split(command["command"])
-        jobs.append((command["file"], [*words[1 : words.index("-o")], f"-idirafter{OMP_HEADER}"]))
+        flags = [each for each in words[1 : words.index("-o")] if not GCC_ONLY.search(each)]
+        jobs.append((command["file"], [*flags, f"-idirafter{OMP_HEADER}"]))
     # The tests compile these themselves.
-    jobs += [(file, ["-std=c++17", "-Isrc"]) for file in Path("tests").rglob("*.cpp")]
+    emulator = ["-std=c++17", "-Isrc", '-DCOMPILER="g++"', '-DEMULATOR_FOLDER="."']
+    jobs += [(file, emulator) for file in Path("tests").rglob("*.cpp")]
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         return "".join(pool.map(tidy, jobs)) or None
 

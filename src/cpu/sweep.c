@@ -1,339 +1,14 @@
 #include "cpu/sweep.h"
 
-#include "cpu/frame.h"
-#include "cpu/threads.h"
-#include "cpu/tiling.h"
-
-#include <string.h>
-
-/* What the threads share. */
-typedef struct sweep {
-    const ow_program *program;
-    const ow_cpu_code *code;
-    const ow_layout *layout;
-    const ow_frame *uniforms;
-    ow_tiling tiling;
-    uint64_t bypass_cache, fetch_ahead; /* bits, by operand */
-    double *partials;                   /* [task][sum][total], if sums have several parts */
-} sweep;
-
-/* What one thread has. */
-typedef struct walker {
-    const sweep *sweep;
-    int64_t at[OW_MAX_RANK];      /* the panel's corner */
-    int64_t extents[OW_MAX_RANK]; /* the panel's, which are less at an edge */
-    char *stages[OW_MAX_OPERANDS];
-    const char *staged_from[OW_MAX_OPERANDS];
-    double *totals; /* [sum][total and padding] */
-    ow_frame frame;
-} walker;
-
-static int64_t operand_size(const sweep *sweep, uint64_t operand) {
-    return ow_size_of(sweep->program->values[operand].dtype);
-}
-
-static int64_t totals_pitch(const sweep *sweep) {
-    return ow_round_up(sweep->tiling.totals + OW_TOTALS_PADDING, 8);
-}
-
-static int64_t stage_pitch(const sweep *sweep) {
-    return ow_tile_pitch(sweep->tiling.span, sweep->code->widest);
-}
-
-static int64_t stage_rows(const ow_tiling *tiling) {
-    return tiling->panel_rank > tiling->span_rank ? tiling->panel[1] : 1;
-}
-
-static void move_to(walker *walker, uint64_t d, int64_t at) {
-    const sweep *sweep = walker->sweep;
-    const int64_t extent = ow_min(sweep->tiling.panel[d], sweep->layout->extents[d] - at);
-    if (extent > walker->extents[d]) /* the stages hold too little now */
-        memset((void *)walker->staged_from, 0, sizeof walker->staged_from);
-    walker->at[d] = at;
-    walker->extents[d] = extent;
-}
-
-/* Goes to panel number `index` along the dimensions `dims`. */
-static void seek(walker *walker, uint32_t dims, int64_t index) {
-    const sweep *sweep = walker->sweep;
-    OW_EACH_BIT(d, dims) {
-        const int64_t panels =
-            ow_max(ow_divide_up(sweep->layout->extents[d], sweep->tiling.panel[d]), 1);
-        move_to(walker, d, index % panels * sweep->tiling.panel[d]);
-        index /= panels;
-    }
-}
-
-static void advance(walker *walker, uint32_t dims) {
-    const sweep *sweep = walker->sweep;
-    OW_EACH_BIT(d, dims) {
-        const int64_t next = walker->at[d] + sweep->tiling.panel[d];
-        move_to(walker, d, next < sweep->layout->extents[d] ? next : 0);
-        if (walker->at[d])
-            return;
-    }
-}
-
-static char *corner_of(const walker *walker, uint64_t operand) {
-    const ow_layout *layout = walker->sweep->layout;
-    int64_t offset = 0;
-    for (int32_t d = 0; d < layout->rank; d++)
-        offset += walker->at[d] * layout->strides[d][operand];
-    return (char *)layout->operands[operand]->data + offset * operand_size(walker->sweep, operand);
-}
-
-static void move_stage(walker *walker, uint64_t operand, bool scatter) {
-    const sweep *sweep = walker->sweep;
-    const ow_tiling *tiling = &sweep->tiling;
-    const int64_t size = operand_size(sweep, operand);
-    ow_box memory, stage;
-    memory.data = corner_of(walker, operand);
-    stage.data = walker->stages[operand];
-    /* A broadcast operand often gives the same panel again. */
-    if (!scatter && walker->staged_from[operand] == memory.data)
-        return;
-    walker->staged_from[operand] = memory.data;
-    int64_t stride = size;
-    for (int32_t d = 0; d < tiling->panel_rank; stride *= walker->extents[d++]) {
-        memory.strides[d] = sweep->layout->strides[d][operand] * size;
-        stage.strides[d] = d < tiling->span_rank ? stride : stage_pitch(sweep);
-    }
-    sweep->code->kernels->copy(scatter ? &memory : &stage, scatter ? &stage : &memory,
-                               walker->extents, tiling->panel_rank, size);
-}
-
-static ow_sum_box span_of(const walker *walker) {
-    const uint32_t reduced = walker->sweep->layout->reduced;
-    ow_sum_box span = {1, 1, 1};
-    for (int32_t d = 0; d < walker->sweep->tiling.span_rank; d++)
-        *(ow_has_bit(reduced, d)      ? &span.terms
-          : reduced & ((1U << d) - 1) ? &span.outer
-                                      : &span.inner) *= walker->extents[d];
-    span.term_stride = span.inner;
-    span.outer_stride = span.terms * span.inner;
-    if (walker->sweep->tiling.rows_apart)
-        *(reduced & 1 ? &span.outer_stride : &span.term_stride) =
-            walker->sweep->layout->strides[1][walker->sweep->code->sums[0].terms];
-    return span;
-}
-
-/* Runs up to the first cache line of the result on its own, so that the rest is aligned. NumPy's
- * large arrays all start 16 bytes into a line. */
-static void run_aligned(ow_frame *frame, const sweep *sweep, int64_t count) {
-    const uint64_t lead =
-        (uint64_t)__builtin_ctzll(sweep->program->stored & sweep->layout->strided);
-    const uint32_t gap = -(uintptr_t)frame->at[lead] % OW_CACHE_LINE;
-    if (gap > 0 && count >= 2048) {
-        const int64_t head = gap / operand_size(sweep, lead);
-        ow_frame_call(frame, sweep->code, sweep->code->body, head);
-        OW_EACH_BIT(k, sweep->layout->strided) {
-            frame->at[k] += head * operand_size(sweep, k);
-        }
-        count -= head;
-    }
-    ow_frame_call(frame, sweep->code, sweep->code->body, count);
-}
-
-/* A long program touches memory in only a few of its steps. Fetching a little of the next tile
- * before each step keeps memory busy during the others. */
-static void run_fetching_ahead(const ow_frame *frame, const sweep *sweep, int64_t count) {
-    const ow_cpu_code *code = sweep->code;
-    const int64_t portion = ow_divide_up(count, code->body.count);
-    for (int32_t step = 0; step < code->body.count; step++) {
-        OW_EACH_BIT(k, sweep->fetch_ahead) {
-            const int64_t size = operand_size(sweep, k),
-                          end = (count + (step + 1) * portion) * size;
-            for (int64_t at = (count + step * portion) * size; at < end; at += OW_CACHE_LINE)
-                ow_prefetch(frame->at[k], at);
-        }
-        ow_frame_call(frame, code, (ow_cpu_calls){code->body.list + step, 1}, count);
-    }
-}
-
-static void run_body(ow_frame *frame, const sweep *sweep, int64_t count) {
-    if (sweep->fetch_ahead)
-        run_fetching_ahead(frame, sweep, count);
-    else if (sweep->code->sum_count + sweep->code->tile_count == 0)
-        run_aligned(frame, sweep, count);
-    else
-        ow_frame_call(frame, sweep->code, sweep->code->body, count);
-}
-
-/* Totals are doubles, which stay exact for integers only if they are wrapped as they go. */
-static void wrap_totals(double *totals, int64_t count) {
-    for (int64_t k = 0; k < count; k++)
-        totals[k] = (int32_t)(uint32_t)(int64_t)totals[k];
-}
-
-static void run_row(walker *walker, const ow_sum_box *span, int64_t row) {
-    const sweep *sweep = walker->sweep;
-    const ow_cpu_code *code = sweep->code;
-    const ow_layout *layout = sweep->layout;
-    ow_frame *frame = &walker->frame;
-    OW_EACH_BIT(k, layout->strided & ~sweep->program->summed & ~sweep->tiling.staged) {
-        frame->at[k] =
-            corner_of(walker, k) + (row ? row * layout->strides[1][k] * operand_size(sweep, k) : 0);
-    }
-    OW_EACH_BIT(k, sweep->tiling.staged) {
-        frame->at[k] = walker->stages[k] + row * stage_pitch(sweep);
-    }
-    if (code->sum_count == 0) {
-        run_body(frame, sweep, span->inner);
-        return;
-    }
-    const int64_t kept = span->outer * span->inner,
-                  first = ow_has_bit(layout->reduced, 1) ? 0 : row * kept;
-    for (int32_t s = 0; s < code->sum_count; s++)
-        frame->at[code->sums[s].operand] =
-            (char *)(walker->totals + s * totals_pitch(sweep) + first);
-    run_body(frame, sweep, kept * span->terms);
-    ow_frame_add_terms(frame, code, span);
-    for (int32_t s = 0; s < code->sum_count; s++)
-        if (sweep->program->values[code->sums[s].operand].dtype == OW_I32)
-            wrap_totals((double *)frame->at[code->sums[s].operand], kept);
-}
-
-static void run_panel(walker *walker) {
-    const sweep *sweep = walker->sweep;
-    const ow_tiling *tiling = &sweep->tiling;
-    OW_EACH_BIT(k, tiling->staged & sweep->program->loaded) {
-        move_stage(walker, k, false);
-    }
-    const ow_sum_box span = span_of(walker);
-    const int64_t rows = tiling->panel_rank > tiling->span_rank ? walker->extents[1] : 1;
-    for (int64_t row = 0; row < rows; row++)
-        run_row(walker, &span, row);
-    OW_EACH_BIT(k, tiling->staged & sweep->program->stored) {
-        move_stage(walker, k, true);
-    }
-}
-
-/* Rounds the totals of the current kept panel, and stores them. */
-static void store_totals(const walker *walker, const ow_cpu_sum *sum, double *totals) {
-    const sweep *sweep = walker->sweep;
-    const ow_layout *layout = sweep->layout;
-    const ow_dtype dtype = sweep->program->values[sum->operand].dtype;
-    const int64_t size = ow_size_of(dtype);
-    double rounded[sweep->tiling.totals];
-    ow_box from, to;
-    from.data = (char *)rounded;
-    to.data = corner_of(walker, sum->operand);
-    int64_t extents[OW_MAX_RANK], count = 1;
-    for (int32_t d = 0; d < sweep->tiling.panel_rank; count *= extents[d++]) {
-        extents[d] = ow_has_bit(layout->reduced, d) ? 1 : walker->extents[d];
-        from.strides[d] = count * size;
-        to.strides[d] = layout->strides[d][sum->operand] * size;
-    }
-    const double terms = (double)ow_layout_terms(layout);
-    for (int64_t k = 0; sum->kind == OW_MEAN && k < count; k++)
-        totals[k] /= terms;
-    if (dtype == OW_I32)
-        wrap_totals(totals, count);
-    ow_cpu_convert(sweep->code->kernels, (ow_run){rounded, dtype, 1}, (ow_run){totals, OW_F64, 1},
-                   count);
-    sweep->code->kernels->copy(&to, &from, extents, sweep->tiling.panel_rank, size);
-}
-
-static void run_sum_task(walker *walker, int64_t task) {
-    const sweep *sweep = walker->sweep;
-    const ow_tiling *tiling = &sweep->tiling;
-    const ow_cpu_code *code = sweep->code;
-    const int64_t part = task % tiling->parts, pitch = totals_pitch(sweep);
-    const int64_t begin = ow_share_start(tiling->reduced_panels, part, tiling->parts);
-    const int64_t end = ow_share_start(tiling->reduced_panels, part + 1, tiling->parts);
-    memset(walker->totals, 0, (size_t)(code->sum_count * pitch) * sizeof(double));
-    seek(walker, sweep->layout->reduced, begin);
-    for (int64_t panel = begin; panel < end; panel++, advance(walker, sweep->layout->reduced))
-        run_panel(walker);
-    for (int32_t s = 0; s < code->sum_count; s++) {
-        double *totals = walker->totals + s * pitch;
-        if (tiling->parts == 1)
-            store_totals(walker, &code->sums[s], totals);
-        else
-            memcpy(sweep->partials + (task * code->sum_count + s) * tiling->totals, totals,
-                   (size_t)tiling->totals * sizeof(double));
-    }
-}
-
-static uint32_t kept_dims(const ow_layout *layout) {
-    return ((1U << layout->rank) - 1) & ~layout->reduced;
-}
-
-static void start_walker(walker *walker, const sweep *sweep) {
-    walker->sweep = sweep;
-    for (int32_t d = 0; d < sweep->layout->rank; d++)
-        walker->at[d] = walker->extents[d] = 0;
-}
-
-static void finish_cache_bypass(void) {
-#if defined(__x86_64__)
-    __builtin_ia32_sfence(); /* such stores are not ordered with the barrier's otherwise */
-#endif
-}
-
-static void walk(void *job, ow_worker worker) {
-    const sweep *sweep = job;
-    const ow_tiling *tiling = &sweep->tiling;
-    const ow_cpu_code *code = sweep->code;
-    const int64_t stage_bytes = stage_rows(tiling) * stage_pitch(sweep);
-    _Alignas(OW_CACHE_LINE) char memory[code->tile_count * stage_pitch(sweep) +
-                                        __builtin_popcountll(tiling->staged) * stage_bytes + 1];
-    _Alignas(
-        OW_CACHE_LINE) double totals[code->sum_count ? code->sum_count * totals_pitch(sweep) : 1];
-    walker walker;
-    start_walker(&walker, sweep);
-    walker.totals = totals;
-    walker.frame.slots = (ow_slots){walker.frame.at, sweep->bypass_cache & ~tiling->staged};
-    OW_EACH_BIT(k, sweep->program->loaded) {
-        walker.frame.at[k] = sweep->uniforms->at[k];
-    }
-    for (int32_t k = OW_FIRST_SCALAR; k < OW_FIRST_SCALAR + code->scalar_count; k++)
-        walker.frame.at[k] = sweep->uniforms->at[k];
-    char *stage = ow_frame_place_tiles(&walker.frame, code, memory, tiling->span);
-    OW_EACH_BIT(k, tiling->staged) {
-        walker.stages[k] = stage;
-        stage += stage_bytes;
-    }
-
-    const int64_t tasks = tiling->kept_panels * tiling->parts;
-    const int64_t begin = ow_share_start(tasks, worker.index, worker.count);
-    const int64_t end = ow_share_start(tasks, worker.index + 1, worker.count);
-    seek(&walker, kept_dims(sweep->layout), begin / tiling->parts);
-    for (int64_t task = begin; task < end; task++) {
-        if (code->sum_count)
-            run_sum_task(&walker, task);
-        else
-            run_panel(&walker);
-        if (tiling->parts == 1 || (task + 1) % tiling->parts == 0)
-            advance(&walker, kept_dims(sweep->layout));
-    }
-    if (sweep->bypass_cache)
-        finish_cache_bypass();
-}
-
-static void add_parts(const sweep *sweep) {
-    const ow_tiling *tiling = &sweep->tiling;
-    const int64_t task_size = sweep->code->sum_count * tiling->totals;
-    walker walker;
-    start_walker(&walker, sweep);
-    for (int64_t kept = 0; kept < tiling->kept_panels; kept++) {
-        double *totals = sweep->partials + kept * tiling->parts * task_size;
-        for (int64_t part = 1; part < tiling->parts; part++)
-            for (int64_t k = 0; k < task_size; k++)
-                totals[k] += totals[part * task_size + k];
-        seek(&walker, kept_dims(sweep->layout), kept);
-        for (int32_t s = 0; s < sweep->code->sum_count; s++)
-            store_totals(&walker, &sweep->code->sums[s], totals + s * tiling->totals);
-    }
-}
+#include "cpu/walk.h"
 
 /* A result too large for the cache is not worth reading in before it is overwritten. */
-static uint64_t choose_bypass(const sweep *sweep) {
+static uint64_t choose_bypass(const ow_sweep *sweep) {
     enum { TOO_LARGE = 24 << 20 };
     const ow_layout *layout = sweep->layout;
     uint64_t chosen = 0;
     OW_EACH_BIT(k, sweep->code->write_only) {
-        bool bypass = layout->count * operand_size(sweep, k) >= TOO_LARGE;
+        bool bypass = layout->count * ow_operand_size(sweep, k) >= TOO_LARGE;
         OW_EACH_BIT(input, bypass ? sweep->program->loaded : 0) {
             bypass &= layout->operands[input]->data != layout->operands[k]->data;
         }
@@ -342,7 +17,7 @@ static uint64_t choose_bypass(const sweep *sweep) {
     return chosen;
 }
 
-static ow_status run_domain(const ow_queue *queue, sweep *sweep, ow_layout *layout,
+static ow_status run_domain(const ow_queue *queue, ow_sweep *sweep, ow_layout *layout,
                             ow_frame *frame) {
     const ow_cpu_code *code = sweep->code;
     ow_tiling *tiling = &sweep->tiling;
@@ -350,13 +25,13 @@ static ow_status run_domain(const ow_queue *queue, sweep *sweep, ow_layout *layo
     int64_t cost = 4 * (int64_t)(code->body.count + code->sum_count);
     OW_EACH_BIT(k, layout->strided & ~sweep->program->summed) {
         contiguous &= layout->strides[0][k] == 1;
-        cost += operand_size(sweep, k);
+        cost += ow_operand_size(sweep, k);
     }
     const double bytes = (double)layout->count * (double)cost;
     /* Most small calls are one span, and should not pay for tiling. */
     if (contiguous && code->tile_count + code->sum_count == 0 &&
         ow_threads_for(bytes, INT64_MAX) == 1 && layout->count < 1 << 20) {
-        run_aligned(frame, sweep, layout->count);
+        ow_run_aligned(frame, sweep, layout->count);
         return OW_OK;
     }
     ow_tiling_choose(tiling, layout, code, sweep->program);
@@ -373,9 +48,9 @@ static ow_status run_domain(const ow_queue *queue, sweep *sweep, ow_layout *layo
             scratch, queue, (size_t)(tasks * code->sum_count * tiling->totals) * sizeof(double)));
         sweep->partials = scratch->data;
     }
-    ow_parallel(ow_threads_for(bytes, tasks), walk, sweep);
+    ow_parallel(ow_threads_for(bytes, tasks), ow_walk, sweep);
     if (tiling->parts > 1)
-        add_parts(sweep);
+        ow_add_parts(sweep);
     return OW_OK;
 }
 
@@ -388,7 +63,7 @@ static ow_status run_code(const ow_queue *queue, const ow_program *program, cons
     }
     ow_frame_begin(&frame, program, code, scalars);
     if (code->sum_count > 0 || (code->body.count > 0 && layout->count > 0)) {
-        sweep sweep;
+        ow_sweep sweep;
         sweep.program = program;
         sweep.code = code;
         sweep.layout = layout;

@@ -23,6 +23,12 @@ ow_status ow_shared_dtype(const ow_op *op, const ow_tensor *inputs, ow_dtype *sh
                            port->name, ow_dtype_name(dtype), op->inputs[first].name,
                            ow_dtype_name(inputs[first].dtype));
     }
+    if (first >= 0 && ow_dtype_in(OW_NUMBER, seen) && ow_kind_of(op) == OW_MAP &&
+        !ow_dtype_in(inputs[first].dtype, OW_ARITHMETIC))
+        return ow_fail(
+            OW_ERROR_DTYPE,
+            "input '%s' is %s, which cannot take a plain number; pass a tensor of that dtype",
+            op->inputs[first].name, ow_dtype_name(inputs[first].dtype));
     if (first >= 0)
         *shared = inputs[first].dtype;
     else if (ow_dtype_in(OW_UNKNOWN_DTYPE, seen))

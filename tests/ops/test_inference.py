@@ -115,6 +115,7 @@ def test_rules(op, inputs, attrs, result):
         ("PoissonNllLoss", [f32()] * 2, {"reduction": "avg"}, ValueError, "'reduction' is 'avg'"),
         ("PoissonNllLoss", [f32()] * 2, {"fool": True}, TypeError, "unknown attribute 'fool'"),
         ("PoissonNllLoss", [f32()] * 2, {"eps": "0"}, TypeError, "'eps' is of kind string"),
+        ("Assign", [("int64", ()), 0.5], {}, TypeError, "'ref' is int64, which cannot take"),
         ("Adds", [f32()], {}, TypeError, "'value' is required"),
         ("Exp", [f32()], {"base": 0}, ValueError, "'base' is 0"),
         ("ReduceSum", [f32(2), [1]], {}, ValueError, "'axes' holds 1"),

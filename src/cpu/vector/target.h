@@ -21,7 +21,12 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline, unused))
+/* For loops whose count is a constant once they are inlined. */
+#if defined(__clang__)
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 #define VECTOR_OF(type, lanes) type __attribute__((vector_size(sizeof(type) * (lanes))))
 
 #define JOIN_NOW(a, b) a##_##b
