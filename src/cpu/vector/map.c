@@ -23,26 +23,30 @@ enum { MOST_AT_ONCE = VECTOR_BYTES == 64 ? 4 : 2 }; /* as the registers allow */
 
 typedef void formula_function(const real *in, real *out);
 
-/* The compiler keeps all this in registers, and drops what a formula does not use. */
-typedef struct loop {
+/* What is constant in each kernel. It goes by value, so that the loops over ports unroll. */
+typedef struct form {
     ow_dtype dtype;
     ow_traits traits;
+} form;
+
+/* The compiler keeps all this in registers, and drops what a formula does not use. */
+typedef struct loop {
     real uniform[OW_MAX_FORMULA_INPUTS];
     const char *from[OW_MAX_FORMULA_INPUTS];
     char *to[OW_MAX_FORMULA_OUTPUTS];
     total norms[OW_MAX_FORMULA_OUTPUTS];
 } loop;
 
-INLINE ow_dtype dtype_of(const loop *loop, uint32_t wide, int port) {
-    return ow_has_bit(wide, port) ? LANE_DTYPE : loop->dtype;
+INLINE ow_dtype dtype_of(form form, uint32_t wide, int port) {
+    return ow_has_bit(wide, port) ? LANE_DTYPE : form.dtype;
 }
 
-INLINE void read_inputs(const loop *loop, real *in, int64_t at, int64_t count, uint32_t spans,
-                        bool prefetch) {
-    const ow_traits traits = loop->traits;
+INLINE void read_inputs(form form, const loop *loop, real *in, int64_t at, int64_t count,
+                        uint32_t spans, bool prefetch) {
+    const ow_traits traits = form.traits;
     UNROLLED
     for (int k = 0; k < traits.tensors + traits.coefficients; k++) {
-        const ow_dtype dtype = dtype_of(loop, traits.wide_inputs, k);
+        const ow_dtype dtype = dtype_of(form, traits.wide_inputs, k);
         in[k] = loop->uniform[k];
         if (!__builtin_expect(ow_has_bit(spans, k), k < traits.tensors))
             continue;
@@ -52,12 +56,12 @@ INLINE void read_inputs(const loop *loop, real *in, int64_t at, int64_t count, u
     }
 }
 
-INLINE void write_outputs(loop *loop, const real *out, int64_t at, int64_t count,
+INLINE void write_outputs(form form, loop *loop, const real *out, int64_t at, int64_t count,
                           uint32_t past_cache) {
     UNROLLED
-    for (int k = 0; k < loop->traits.outputs; k++) {
-        const ow_dtype dtype = dtype_of(loop, loop->traits.wide_outputs, k);
-        if (ow_has_bit(loop->traits.norms, k))
+    for (int k = 0; k < form.traits.outputs; k++) {
+        const ow_dtype dtype = dtype_of(form, form.traits.wide_outputs, k);
+        if (ow_has_bit(form.traits.norms, k))
             total_add(&loop->norms[k],
                       __builtin_constant_p(count) ? out[k] : first_lanes(out[k], count), true);
         else
@@ -67,31 +71,31 @@ INLINE void write_outputs(loop *loop, const real *out, int64_t at, int64_t count
 }
 
 /* Several vectors at once give the processor independent chains of arithmetic to overlap. */
-INLINE void apply(formula_function *formula, loop *loop, int64_t at, int64_t vectors, int64_t count,
-                  uint32_t spans, bool prefetch, uint32_t past_cache) {
+INLINE void apply(formula_function *formula, form form, loop *loop, int64_t at, int64_t vectors,
+                  int64_t count, uint32_t spans, bool prefetch, uint32_t past_cache) {
     real in[MOST_AT_ONCE][OW_MAX_FORMULA_INPUTS], out[MOST_AT_ONCE][OW_MAX_FORMULA_OUTPUTS];
     UNROLLED
     for (int64_t v = 0; v < vectors; v++) {
         const bool starts_line =
-            loop->traits.wide_inputs || v * LANES * stored_size(loop->dtype) % 64 == 0;
-        read_inputs(loop, in[v], at + v * LANES, count, spans, prefetch && starts_line);
+            form.traits.wide_inputs || v * LANES * stored_size(form.dtype) % 64 == 0;
+        read_inputs(form, loop, in[v], at + v * LANES, count, spans, prefetch && starts_line);
     }
     UNROLLED
     for (int64_t v = 0; v < vectors; v++)
         formula(in[v], out[v]);
     UNROLLED
     for (int64_t v = 0; v < vectors; v++)
-        write_outputs(loop, out[v], at + v * LANES, count, past_cache);
+        write_outputs(form, loop, out[v], at + v * LANES, count, past_cache);
 }
 
 /* The outputs whose stores should, and can, go straight to memory. */
-INLINE uint32_t outputs_past_cache(const loop *loop, const ow_slots *slots,
+INLINE uint32_t outputs_past_cache(form form, const loop *loop, const ow_slots *slots,
                                    const ow_slot *outputs) {
     uint32_t chosen = 0;
     UNROLLED
-    for (int k = 0; k < loop->traits.outputs; k++) {
+    for (int k = 0; k < form.traits.outputs; k++) {
         const uintptr_t size =
-            (uintptr_t)(LANES * stored_size(dtype_of(loop, loop->traits.wide_outputs, k)));
+            (uintptr_t)(LANES * stored_size(dtype_of(form, form.traits.wide_outputs, k)));
         if (outputs[k] < 64 && ow_has_bit(slots->bypass_cache, outputs[k]) &&
             (uintptr_t)loop->to[k] % size == 0)
             chosen |= 1U << k;
@@ -103,9 +107,8 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
                 const ow_slot *args, uint32_t mode, int64_t count) {
     const int inputs = traits.tensors + traits.coefficients;
     const uint32_t spans = mode & OW_MODE_SPANS, usual_spans = (1U << traits.tensors) - 1;
+    const form form = {dtype, traits};
     loop loop;
-    loop.dtype = dtype;
-    loop.traits = traits;
     UNROLLED
     for (int k = 0; k < inputs; k++) {
         loop.from[k] = slots->at[args[k]];
@@ -122,21 +125,21 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
     const bool prefetch = (mode & OW_MODE_PREFETCH) != 0;
     if (spans == usual_spans && (prefetch || traits.coefficients > 0)) {
         const uint32_t past_cache =
-            traits.norms ? 0 : outputs_past_cache(&loop, slots, args + inputs);
+            traits.norms ? 0 : outputs_past_cache(form, &loop, slots, args + inputs);
         for (int64_t at = 0; at < whole; at += stride)
-            apply(formula, &loop, at, vectors, LANES, usual_spans, true, past_cache);
+            apply(formula, form, &loop, at, vectors, LANES, usual_spans, true, past_cache);
     } else if (spans == usual_spans) {
         for (int64_t at = 0; at < whole; at += stride)
-            apply(formula, &loop, at, vectors, LANES, usual_spans, false, 0);
+            apply(formula, form, &loop, at, vectors, LANES, usual_spans, false, 0);
     } else if (inputs == 2 && spans == 1) { /* a tensor and a number */
         for (int64_t at = 0; at < whole; at += stride)
-            apply(formula, &loop, at, vectors, LANES, 1, prefetch, 0);
+            apply(formula, form, &loop, at, vectors, LANES, 1, prefetch, 0);
     } else {
         for (int64_t at = 0; at < whole; at += LANES)
-            apply(formula, &loop, at, 1, LANES, spans, prefetch, 0);
+            apply(formula, form, &loop, at, 1, LANES, spans, prefetch, 0);
     }
     for (int64_t at = whole; at < count; at += LANES)
-        apply(formula, &loop, at, 1, ow_min(count - at, LANES), spans, false, 0);
+        apply(formula, form, &loop, at, 1, ow_min(count - at, LANES), spans, false, 0);
 
     UNROLLED
     for (int k = 0; k < traits.outputs; k++) {
