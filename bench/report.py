@@ -42,25 +42,31 @@ def print_results(console, results, verdicts):
     console.print(f"{sum(verdict.met for verdict in verdicts)} of {len(verdicts)} targets met")
 
 
+def chart_label(result):
+    """None for a case that the chart leaves out. Operators of one size share a label."""
+    name, facts = result.name, result.facts
+    match result.group:
+        case "lamb" if name.endswith(" float32"):
+            return f"LAMB step, {facts['model']}"
+        case "multilabel" if facts["backward"]:
+            return f"Multilabel loss {name}"
+        case "poisson" if facts["dtype"] == "f32":
+            return f"Poisson loss, {name}"
+        case "graphs" if "bf16" not in name:
+            return f"Graph: {name}"
+        case "operators":
+            _, size, _, *layout = name.split()
+            return "Operators, other layouts" if layout else f"13 operators, {size} elements"
+    return None
+
+
 def chart_rows(results):
-    """(label, colour, speed-ups): the operators of one size share a row."""
+    """(label, group, geometric mean of the speed-ups)."""
     rows = {}
-    for result in (each for each in results if each.speedup):
-        label = {
-            "lamb": result.name.endswith(" float32")
-            and result.group == "lamb"
-            and f"LAMB step, {result.facts['model']}",
-            "multilabel": result.facts.get("backward") and f"Multilabel loss {result.name}",
-            "poisson": result.name.endswith(" f32") and f"Poisson loss, {result.name}",
-            "graphs": "bf16" not in result.name and f"Graph: {result.name}",
-            "operators": result.group == "operators"
-            and f"13 operators, {result.name.split()[1]} elements",
-        }.get(result.group)
-        if label:
+    for result in results:
+        if result.speedup and (label := chart_label(result)):
             rows.setdefault((label, result.group), []).append(result.speedup)
-    return [
-        (label, group, statistics.geometric_mean(each)) for (label, group), each in rows.items()
-    ]
+    return [(*key, statistics.geometric_mean(each)) for key, each in rows.items()]
 
 
 def draw_chart(results, title, path):
@@ -81,7 +87,7 @@ def draw_chart(results, title, path):
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(
         xscale="log",
-        xlim=(min(0.9, *speedups), max(speedups) * 2),
+        xlim=(min(1, *speedups) / 1.8, max(speedups) * 2),
         xlabel="speed against the fastest peer of each case",
     )
     axes.xaxis.set_major_formatter("{x:g}x")

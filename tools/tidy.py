@@ -5,13 +5,14 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 GCC_ONLY = re.compile("^-m.*-strategy|^-fsched")
 # The wheel of clang-tidy comes without it.
-OMP_HEADER = next(Path("/usr/lib").glob("llvm-*/lib/clang/*/include/omp.h")).parent
+OMP_HEADER = next(Path("/usr/lib").glob("llvm-*/lib/clang/*/include/omp.h"))
 
 
 def tidy(job):
@@ -23,12 +24,14 @@ def tidy(job):
 
 
 def main():
-    commands = json.loads((Path(sys.argv[1]) / "compile_commands.json").read_text())
+    build = Path(sys.argv[1])
+    shutil.copy(OMP_HEADER, build)
+    commands = json.loads((build / "compile_commands.json").read_text())
     jobs = []
     for command in commands:
         words = shlex.split(command["command"])
         flags = [each for each in words[1 : words.index("-o")] if not GCC_ONLY.search(each)]
-        jobs.append((command["file"], [*flags, f"-idirafter{OMP_HEADER}"]))
+        jobs.append((command["file"], [*flags, f"-idirafter{build}"]))
     # The tests compile these themselves.
     emulator = ["-std=c++17", "-Isrc", '-DCOMPILER="g++"', '-DEMULATOR_FOLDER="."']
     jobs += [(file, emulator) for file in Path("tests").rglob("*.cpp")]

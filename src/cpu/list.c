@@ -44,6 +44,7 @@ typedef struct visit {
     int64_t begin, end; /* its share, in chunks */
     char *carry;
     sums totals;
+    double chunk_totals[OW_LIST_MAX_SUMS + OW_TOTALS_PADDING];
     bool owner; /* it is the one that stores what is uniform */
 } visit;
 
@@ -77,10 +78,10 @@ static void bind_settings(ow_frame *frame, const loop *loop, int32_t group,
     }
 }
 
-static void run_chunk(ow_frame *frame, const visit *visit, routine routine, uint64_t spans,
+static void run_chunk(ow_frame *frame, visit *visit, routine routine, uint64_t spans,
                       int64_t chunk) {
     const ow_cpu_code *code = routine.code;
-    double totals[OW_LIST_MAX_SUMS + OW_TOTALS_PADDING] = {0};
+    double *totals = memset(visit->chunk_totals, 0, sizeof visit->chunk_totals);
     for (int32_t s = 0; s < code->sum_count; s++)
         frame->at[code->sums[s].operand] = (char *)&totals[s];
     const int64_t end = ow_min((chunk + 1) * CHUNK, visit->item->count);

@@ -41,6 +41,8 @@ typedef struct ow_recipe {
     uint32_t prepare_reads;
     uint32_t epsilons, betas; /* bits: inputs that a check warns of if they are 0, or 1 */
     ow_reduction (*reduction)(const ow_op *op, const ow_tensor *inputs, const ow_attr *attrs);
+    /* The formula again with a wide output, since the terms of a sum are not narrowed first. */
+    ow_formula_id formula_to_sum;
 } ow_recipe;
 
 static inline ow_op_kind ow_kind_of(const ow_op *op) {

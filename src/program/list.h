@@ -45,11 +45,12 @@ typedef struct ow_list_group {
     const ow_program *settle, *record;
 } ow_list_group;
 
-typedef enum ow_list_passes {
+/* The passes. */
+enum {
     OW_LIST_MEASURE = 1,
     OW_LIST_FIRST = 2,
     OW_LIST_SECOND = 4, /* and `record` */
-} ow_list_passes;
+};
 
 typedef struct ow_list_job {
     const ow_list_kind *kinds;

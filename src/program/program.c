@@ -82,9 +82,8 @@ ow_value_id ow_program_op(ow_program *program, const ow_op_use *use, const ow_va
             end[k] = (ow_value_id)(first + k);
     }
     const ow_dtype compute = compute_dtype(program, use->result, args);
-    /* The terms of a sum are not narrowed first. */
-    return ow_program_step(program, recipe->formula, compute, args,
-                           reduces ? compute : use->result);
+    return reduces ? ow_program_step(program, recipe->formula_to_sum, compute, args, compute)
+                   : ow_program_step(program, recipe->formula, compute, args, use->result);
 }
 
 ow_program_size ow_op_size(const ow_op *op) {

@@ -154,8 +154,9 @@ static ow_status run_step(step *step, const ow_queue *queue) {
 
 ow_status ow_lamb_step(const ow_lamb *lamb, ow_lamb_phases phases, const ow_context *context) {
 
-    _Static_assert(OW_LAMB_MEASURE - OW_LIST_MEASURE == 0 && OW_LAMB_MOMENTS - OW_LIST_FIRST == 0 &&
-                       OW_LAMB_APPLY - OW_LIST_SECOND == 0,
+    _Static_assert(OW_LAMB_MEASURE == (unsigned)OW_LIST_MEASURE &&
+                       OW_LAMB_MOMENTS == (unsigned)OW_LIST_FIRST &&
+                       OW_LAMB_APPLY == (unsigned)OW_LIST_SECOND,
                    "the phases are the loop's passes");
     if (!lamb || phases < OW_LAMB_MEASURE || phases > OW_LAMB_ALL ||
         phases == (OW_LAMB_MEASURE | OW_LAMB_APPLY))

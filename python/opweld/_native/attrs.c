@@ -19,7 +19,7 @@ static bool read_integer(PyObject *value, int64_t *integer) {
     if (*integer != -1 || !PyErr_Occurred())
         return true;
     PyErr_Clear();
-    return succeeded(ow_fail(OW_ERROR_ATTRIBUTE, "it must hold integers that fit in 64 bits"));
+    return refused(ow_fail(OW_ERROR_ATTRIBUTE, "it must hold integers that fit in 64 bits"));
 }
 
 static bool read_integers(ow_arena *arena, PyObject *value, ow_attr *attr) {
@@ -53,7 +53,7 @@ static bool read_tensor(ow_arena *arena, PyObject *value, ow_attr *attr) {
     bool read = operand_read(value, tensor, holder);
     if (read && (holder->is_copy || holder->kind == A_TRACER))
         read =
-            succeeded(ow_fail(OW_ERROR_ATTRIBUTE, "it must be a plain array in native byte order"));
+            refused(ow_fail(OW_ERROR_ATTRIBUTE, "it must be a plain array in native byte order"));
     holder_release(holder);
     return read;
 }
@@ -85,8 +85,8 @@ static bool read_value(ow_arena *arena, PyObject *value, ow_attr *attr) {
         if (attr->number != -1 || !PyErr_Occurred())
             return true;
         PyErr_Clear();
-        return succeeded(ow_fail(OW_ERROR_ATTRIBUTE,
-                                 "it must be a bool, a number, a string or a list of integers"));
+        return refused(ow_fail(OW_ERROR_ATTRIBUTE,
+                               "it must be a bool, a number, a string or a list of integers"));
     default: return read_integer(value, &attr->integer);
     }
 }

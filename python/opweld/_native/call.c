@@ -51,7 +51,7 @@ static bool bind_keyword(invocation *invocation, PyObject *keyword, PyObject *va
     if (port < 0)
         return bind_attr(invocation, name, value);
     if (invocation->given[port])
-        return succeeded(ow_fail(OW_ERROR_ARGUMENT, "input '%s' is given twice", name));
+        return refused(ow_fail(OW_ERROR_ARGUMENT, "input '%s' is given twice", name));
     invocation->given[port] = value;
     return true;
 }
@@ -60,9 +60,9 @@ static bool bind(invocation *invocation, PyObject *const *args, Py_ssize_t count
                  PyObject *keywords) {
     const ow_op *op = invocation->op;
     if (count > op->input_count + op->attr_count)
-        return succeeded(ow_fail(OW_ERROR_ARGUMENT,
-                                 "it takes %d inputs and %d attributes, not %zd arguments",
-                                 op->input_count, op->attr_count, count));
+        return refused(ow_fail(OW_ERROR_ARGUMENT,
+                               "it takes %d inputs and %d attributes, not %zd arguments",
+                               op->input_count, op->attr_count, count));
     for (int32_t k = 0; k < op->input_count; k++)
         invocation->given[k] = k < count ? args[k] : NULL;
     for (Py_ssize_t k = op->input_count; k < count; k++)
@@ -73,8 +73,7 @@ static bool bind(invocation *invocation, PyObject *const *args, Py_ssize_t count
             return false;
     for (int32_t k = 0; k < op->input_count; k++)
         if (!invocation->given[k])
-            return succeeded(
-                ow_fail(OW_ERROR_ARGUMENT, "input '%s' is missing", op->inputs[k].name));
+            return refused(ow_fail(OW_ERROR_ARGUMENT, "input '%s' is missing", op->inputs[k].name));
     return true;
 }
 
@@ -136,7 +135,7 @@ static bool set_outputs(invocation *invocation) {
     PyObject *out = invocation->out;
     const bool several = out != Py_None && PyTuple_Check(out);
     if (out != Py_None && (several ? PyTuple_Size(out) : 1) != op->output_count)
-        return succeeded(ow_fail(
+        return refused(ow_fail(
             OW_ERROR_ARGUMENT,
             "%s: `out` must be a tuple of its %d outputs, with None for any that it should make",
             op->name, op->output_count));

@@ -57,7 +57,7 @@ static bool read_other(PyObject *object, ow_tensor *tensor, holder *holder) {
         !PyArg_ParseTuple(holder->converted, "Opp", &array, &is_bf16, &is_copy))
         return false;
     if (!read_buffer(array, is_bf16 ? OW_BF16 : OW_UNKNOWN_DTYPE, tensor, holder))
-        return succeeded(ow_fail(OW_ERROR_DTYPE, "its memory is not an array of numbers"));
+        return refused(ow_fail(OW_ERROR_DTYPE, "its memory is not an array of numbers"));
     holder->is_copy = is_copy != 0;
     return true;
 }
@@ -97,8 +97,8 @@ void holder_release(holder *holder) {
 
 bool operand_prepare_write(const holder *holder) {
     if (!holder->writable || holder->is_copy)
-        return succeeded(ow_fail(
-            OW_ERROR_ARGUMENT, "it is written to, so it must be a writable array or tensor "
+        return refused(ow_fail(OW_ERROR_ARGUMENT,
+                               "it is written to, so it must be a writable array or tensor "
                                "in native byte order, and not a number, a list or a negated view"));
     return holder->kind != A_TENSOR || pytorch_note_write(holder->object);
 }
@@ -179,8 +179,8 @@ bool type_from_python(PyObject *object, ow_tensor *type) {
     while (dtype < OW_DTYPE_COUNT && strcmp(ow_dtype_name(dtype), name) != 0)
         dtype++;
     if (dtype == OW_DTYPE_COUNT)
-        return succeeded(ow_fail(OW_ERROR_DTYPE, "'%.100s' is not one of %s", name,
-                                 ow_dtypes_text(OW_ANY_TENSOR).text));
+        return refused(ow_fail(OW_ERROR_DTYPE, "'%.100s' is not one of %s", name,
+                               ow_dtypes_text(OW_ANY_TENSOR).text));
     int64_t dims[OW_MAX_RANK];
     const int32_t rank = (int32_t)ow_min(PyTuple_Size(shape), INT32_MAX);
     for (int32_t d = 0; d < rank && d < OW_MAX_RANK; d++) {

@@ -46,7 +46,7 @@ bool pytorch_connect(PyObject *object) {
         (descrgetfunc)PyType_GetSlot(Py_TYPE(torch.requires_grad), Py_tp_descr_get);
     if (torch.exchange->header.version.major != DL_MAJOR_VERSION || !torch.get_requires_grad ||
         PyCFunction_GetFlags(is_neg) != METH_NOARGS)
-        return succeeded(
+        return refused(
             ow_fail(OW_ERROR_UNSUPPORTED,
                     "this version of PyTorch has an interface that opweld does not know"));
     torch.is_neg = PyCFunction_GetFunction(is_neg);

@@ -16,8 +16,13 @@
 /* Raises the library's message as the exception that suits `status`, and gives NULL. */
 PyObject *raise_status(ow_status status);
 
+static inline bool refused(ow_status status) {
+    raise_status(status);
+    return false;
+}
+
 static inline bool succeeded(ow_status status) {
-    return status == OW_OK || raise_status(status);
+    return status == OW_OK || refused(status);
 }
 
 PyObject *decode_message(const char *text);

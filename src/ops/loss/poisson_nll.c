@@ -39,7 +39,7 @@ static const ow_op ops[] = {
         .shape_rule = loss_shape,
         .dtype_rule = ow_rule_follow,
         OW_RECIPE(.formula = ow_formula_poisson_nll, .reads = OW_SPAN(0, 4),
-                  .reduction = loss_reduction),
+                  .reduction = loss_reduction, .formula_to_sum = ow_formula_poisson_nll_to_sum),
     },
     GRADIENT("PoissonNllLossGrad", poisson_nll_grad, "x_grad",
              "scale * loss_grad times each term's derivative by input_x. GE has no such operator."),

@@ -25,12 +25,19 @@ OW_HELPER real full_poisson_of_rate(real x, real t, real eps) {
     return where(t > 1, deviance + half_log_two_pi_t(log_t), fma(-t, logarithm, x));
 }
 
-OW_FORMULA(poisson_nll, .tensors = 2, .coefficients = 3, .outputs = 1) {
+OW_HELPER real poisson_term(const real *in) {
     const real x = in[0], t = in[1], log_input = in[2], full = in[3], eps = in[4];
     if (is_set(log_input))
-        out[0] = is_set(full) ? full_poisson_of_log_rate(x, t) : fma(-t, x, exp(x));
-    else
-        out[0] = is_set(full) ? full_poisson_of_rate(x, t, eps) : fma(-t, log(x + eps), x);
+        return is_set(full) ? full_poisson_of_log_rate(x, t) : fma(-t, x, exp(x));
+    return is_set(full) ? full_poisson_of_rate(x, t, eps) : fma(-t, log(x + eps), x);
+}
+
+OW_FORMULA(poisson_nll, .tensors = 2, .coefficients = 3, .outputs = 1) {
+    out[0] = poisson_term(in);
+}
+
+OW_FORMULA(poisson_nll_to_sum, .tensors = 2, .coefficients = 3, .outputs = 1, .wide_outputs = 1) {
+    out[0] = poisson_term(in);
 }
 
 OW_FORMULA(poisson_nll_grad, .tensors = 2, .coefficients = 5, .outputs = 1) {
