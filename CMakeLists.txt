@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(opweld VERSION 0.1.0 LANGUAGES C)
 
 option(OPWELD_OPENMP "Use OpenMP threads, if the compiler has them" ON)
-option(OPWELD_PYTHON "Build the Python extension" ${SKBUILD})
+option(OPWELD_PYTHON "Build the Python extension" OFF)
 option(OPWELD_TESTS "Build the C tests, which need cmocka" OFF)
 option(OPWELD_BENCH "Build the C parts of the benchmarks" OFF)
 option(OPWELD_WERROR "Make warnings errors" OFF)
