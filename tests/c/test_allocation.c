@@ -76,6 +76,7 @@ static ow_status graph_scenario(void) {
     status = status ? status : ow_plan_run(plan, &feed, 1, &output, 1, &context);
     if (status == OW_OK) {
         const long before = allocations;
+        assert_true(ow_workspace_size(context.workspace) > ow_plan_intermediate_size(plan));
         assert_ok(ow_plan_run(plan, &feed, 1, &output, 1, &context));
         assert_int_equal(allocations, before); /* a second run allocates nothing */
     }
@@ -110,6 +111,23 @@ static ow_status lamb_scenario(void) {
     return status;
 }
 
+static ow_status device_scenario(void) {
+    const ow_device cpu = {OW_CPU, 0};
+    const float written = 7;
+    float read = 0;
+    void *memory = NULL;
+    ow_status status = ow_device_allocate(cpu, sizeof written, &memory);
+    status = status ? status : ow_device_write(cpu, memory, &written, sizeof written);
+    status = status ? status : ow_device_read(cpu, &read, memory, sizeof read);
+    ow_device_release(cpu, memory);
+    assert_true(status || read == written);
+    return status;
+}
+
+TEST(in_device_memory) {
+    fail_each_allocation(device_scenario, 1);
+}
+
 TEST(in_graphs) {
     for (size_t row = 0; row < ROWS; row++)
         labels[row * COLUMNS + 1] = -1;
@@ -124,5 +142,5 @@ TEST(in_the_lamb_step) {
     fail_each_allocation(lamb_scenario, 4);
 }
 
-RUN_TESTS(cmocka_unit_test(in_graphs), cmocka_unit_test(in_calls),
-          cmocka_unit_test(in_the_lamb_step))
+RUN_TESTS(cmocka_unit_test(in_device_memory), cmocka_unit_test(in_graphs),
+          cmocka_unit_test(in_calls), cmocka_unit_test(in_the_lamb_step))
