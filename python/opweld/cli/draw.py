@@ -80,10 +80,8 @@ class _Picture:
             if node.name not in self.inlined:
                 yield self._box(node)
                 yield from self._arrows(node)
-        drawn = set(self.inlined)  # a cheap node may be computed again in a second group
         for number, names in enumerate(groups or ()):
-            members = "; ".join(self.ids[name] for name in names if name not in drawn)
-            drawn.update(names)
+            members = "; ".join(self.ids[name] for name in names if name not in self.inlined)
             yield (
                 f'subgraph cluster_{number} {{ label="group {number}"; labeljust=l; fontsize=10; '
                 f'style="filled,rounded"; color="#9bb8d8"; fillcolor="#e8f1fb"; {members} }}'

@@ -36,7 +36,7 @@ class Progress:
         self.values = _zeros(device, len(groups), 3)
         self.values[:, 2] = torch.nan
         self._views = [(row[0], row[1]) for row in self.values]
-        self.skipped_steps, self.gradient_norm = self.values[0, 1], self.values[0, 2]
+        self.gradient_norm = self.values[0, 2]
         self._rates = _zeros(device, len(groups)).unbind()
 
     def fits(self, groups: list[Group], device: torch.device) -> bool:
