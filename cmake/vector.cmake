@@ -13,8 +13,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND isas neon)
 endif()
 
-set(F32_files map sum multilabel convert copy table)
-set(F64_files map sum multilabel)
+set(F32_files map chain sum multilabel convert copy table)
+set(F64_files map chain sum multilabel)
 set(I32_files map sum)
 
 foreach(isa IN LISTS isas)
@@ -33,3 +33,7 @@ foreach(isa IN LISTS isas)
     list(APPEND objects $<TARGET_OBJECTS:${target}>)
   endforeach()
 endforeach()
+
+# A chain keeps half of the registers for itself. Early scheduling and hoisted constants spill them.
+set_source_files_properties(src/cpu/vector/chain.c PROPERTIES COMPILE_OPTIONS
+  "$<$<C_COMPILER_ID:GNU>:-fno-schedule-insns;-fno-move-loop-invariants;-fno-gcse>")

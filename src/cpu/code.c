@@ -1,67 +1,45 @@
-#include "cpu/code.h"
+#include "cpu/lowering.h"
 
 #include <string.h>
 
-/* Where a value is, or is wanted. */
-typedef struct place {
-    ow_slot slot;
-    uint8_t dtype;
-    bool uniform;
-} place;
+enum { UNUSED = 0, AT_THE_END = UINT8_MAX };
 
-enum { NOWHERE = UINT16_MAX, UNUSED = 0, AT_THE_END = UINT8_MAX };
-
-typedef struct lowering {
-    const ow_program *program;
-    ow_cpu_code *code;
-    ow_slot slots[OW_MAX_VALUES];
-    uint8_t last_step[OW_MAX_VALUES]; /* counted from 1: the last that reads the value */
-    uint8_t store_count[OW_MAX_VALUES];
-    uint8_t store_of[OW_MAX_VALUES]; /* one of its stores, if it has any */
-    ow_slot free_tiles[OW_FIRST_SCALAR];
-    int32_t free_tile_count;
-} lowering;
-
-static place place_of(const lowering *lowering, ow_value_id id) {
-    const ow_value value = lowering->program->values[id];
-    return (place){id < OW_MAX_OPERANDS ? id : lowering->slots[id], value.dtype, value.uniform};
-}
-
-static place new_place(lowering *lowering, ow_dtype dtype, bool uniform) {
+ow_spot ow_new_spot(ow_lowering *lowering, ow_dtype dtype, bool uniform) {
     ow_cpu_code *code = lowering->code;
     if (uniform)
-        return (place){(ow_slot)(OW_FIRST_SCALAR + code->scalar_count++), (uint8_t)dtype, true};
+        return (ow_spot){(ow_slot)(OW_FIRST_SCALAR + code->scalar_count++), (uint8_t)dtype, true};
     code->widest = (int32_t)ow_max(code->widest, ow_size_of(dtype));
     const ow_slot slot = lowering->free_tile_count
                              ? lowering->free_tiles[--lowering->free_tile_count]
                              : (ow_slot)(OW_FIRST_TILE + code->tile_count++);
-    return (place){slot, (uint8_t)dtype, false};
+    return (ow_spot){slot, (uint8_t)dtype, false};
 }
 
-static void free_slot(lowering *lowering, ow_slot slot) {
+void ow_free_slot(ow_lowering *lowering, ow_slot slot) {
     if (slot >= OW_FIRST_TILE && slot < OW_FIRST_SCALAR)
         lowering->free_tiles[lowering->free_tile_count++] = slot;
 }
 
 static void emit(ow_cpu_code *code, ow_cpu_calls *calls, ow_cpu_kernel kernel, uint32_t mode,
-                 const place *args, int32_t count) {
+                 const ow_spot *args, int32_t count) {
     calls->list[calls->count++] = (ow_cpu_call){kernel, mode, (uint32_t)code->arg_count};
+    code->work += calls == &code->body;
     for (int32_t k = 0; k < count; k++)
         code->args[code->arg_count++] = args[k].slot;
 }
 
-/* Converts to `to`, or to a new place if that has no slot. */
-static place convert(lowering *lowering, place from, place to) {
+ow_spot ow_lower_conversion(ow_lowering *lowering, ow_spot from, ow_spot to) {
     ow_cpu_code *code = lowering->code;
     for (bool first = true; from.dtype != to.dtype; first = false) {
         ow_dtype reached = OW_UNKNOWN_DTYPE;
         const ow_cpu_kernel kernel =
             ow_cpu_next_conversion(code->kernels, from.dtype, to.dtype, &reached);
-        const bool arrives = reached == to.dtype && to.slot != NOWHERE;
-        const place next = arrives ? to : new_place(lowering, reached, from.uniform);
-        emit(code, from.uniform ? &code->before : &code->body, kernel, 1, (place[]){from, next}, 2);
+        const bool arrives = reached == to.dtype && to.slot != OW_NOWHERE;
+        const ow_spot next = arrives ? to : ow_new_spot(lowering, reached, from.uniform);
+        emit(code, from.uniform ? &code->before : &code->body, kernel, 1, (ow_spot[]){from, next},
+             2);
         if (!first)
-            free_slot(lowering, from.slot);
+            ow_free_slot(lowering, from.slot);
         from = next;
     }
     return from;
@@ -77,15 +55,16 @@ static void fill_span(const ow_slots *slots, const ow_slot *args, uint32_t size,
     ow_cpu_kernels()->copy(&to, &from, &count, 1, size);
 }
 
-static place copy(lowering *lowering, ow_cpu_calls *calls, place from, place to) {
+static ow_spot copy(ow_lowering *lowering, ow_cpu_calls *calls, ow_spot from, ow_spot to) {
     emit(lowering->code, calls, from.uniform && !to.uniform ? fill_span : copy_span,
-         (uint32_t)ow_size_of(from.dtype), (place[]){from, to}, 2);
+         (uint32_t)ow_size_of(from.dtype), (ow_spot[]){from, to}, 2);
     return to;
 }
 
 /* A result goes straight to the operand that it is stored in, unless a later step needs what that
- * held. A norm has no place but its total. */
-static place place_result(lowering *lowering, ow_value_id id, int32_t step_number, bool is_norm) {
+ * held. */
+ow_spot ow_place_result(ow_lowering *lowering, ow_value_id id, int32_t step_number,
+                        int32_t last_reader) {
     const ow_program *program = lowering->program;
     const ow_value value = program->values[id];
     const ow_store *store =
@@ -93,17 +72,26 @@ static place place_result(lowering *lowering, ow_value_id id, int32_t step_numbe
     const bool direct = store && store->kind == OW_STORE && !value.uniform &&
                         lowering->last_step[store->operand] <= step_number &&
                         !lowering->store_count[store->operand];
-    if (direct && lowering->store_count[id] == 1 && lowering->last_step[id] == UNUSED)
+    if (direct && lowering->store_count[id] == 1 && lowering->last_step[id] <= last_reader)
         lowering->code->write_only |= OW_BIT(store->operand) & ~program->loaded;
-    lowering->slots[id] = store && (direct || is_norm)
-                              ? store->operand
-                              : new_place(lowering, value.dtype, value.uniform).slot;
-    return place_of(lowering, id);
+    lowering->slots[id] =
+        direct ? store->operand : ow_new_spot(lowering, value.dtype, value.uniform).slot;
+    return ow_spot_of(lowering, id);
+}
+
+/* A norm has no spot but its total. */
+static ow_spot place_output(ow_lowering *lowering, ow_value_id id, int32_t step_number,
+                            bool is_norm) {
+    if (!is_norm || !lowering->store_count[id])
+        return ow_place_result(lowering, id, step_number, UNUSED);
+    lowering->slots[id] = lowering->program->stores[lowering->store_of[id]].operand;
+    return ow_spot_of(lowering, id);
 }
 
 /* A kernel's spans share one dtype, apart from the formula's wide ones. If the step's do not, they
  * are all converted to the compute dtype. */
-static ow_dtype span_dtype(const lowering *lowering, const ow_step *step, const ow_traits *traits) {
+static ow_dtype span_dtype(const ow_lowering *lowering, const ow_step *step,
+                           const ow_traits *traits) {
     const ow_program *program = lowering->program;
     if (step->compute != OW_F32)
         return step->compute;
@@ -117,30 +105,32 @@ static ow_dtype span_dtype(const lowering *lowering, const ow_step *step, const 
     return seen == OW_DTYPE_BIT(OW_F16) ? OW_F16 : seen == OW_DTYPE_BIT(OW_BF16) ? OW_BF16 : OW_F32;
 }
 
-static void lower_formula(lowering *lowering, const ow_step *step, int32_t step_number) {
+static void lower_formula(ow_lowering *lowering, const ow_step *step, int32_t step_number) {
     const ow_program *program = lowering->program;
     ow_cpu_code *code = lowering->code;
     const ow_traits *traits = &ow_formulas[step->formula].traits;
     const ow_dtype dtype = span_dtype(lowering, step, traits);
     const int32_t inputs = ow_step_input_count(step), count = inputs + traits->outputs;
-    place values[OW_MAX_FORMULA_INPUTS + OW_MAX_FORMULA_OUTPUTS], args[OW_LENGTH(values)];
+    ow_spot values[OW_MAX_FORMULA_INPUTS + OW_MAX_FORMULA_OUTPUTS], args[OW_LENGTH(values)];
     uint32_t mode = 0;
     for (int32_t k = 0; k < inputs; k++) {
-        values[k] = place_of(lowering, program->args[step->args + k]);
+        values[k] = ow_spot_of(lowering, program->args[step->args + k]);
         const bool wide = values[k].uniform || ow_has_bit(traits->wide_inputs, k);
-        const place wanted = {NOWHERE, wide ? step->compute : (uint8_t)dtype, values[k].uniform};
-        args[k] =
-            values[k].dtype == wanted.dtype ? values[k] : convert(lowering, values[k], wanted);
+        const ow_spot wanted = {OW_NOWHERE, wide ? step->compute : (uint8_t)dtype,
+                                values[k].uniform};
+        args[k] = values[k].dtype == wanted.dtype
+                      ? values[k]
+                      : ow_lower_conversion(lowering, values[k], wanted);
         if (!args[k].uniform)
             mode |= 1U << k | (args[k].slot < OW_FIRST_TILE ? OW_MODE_PREFETCH : 0);
     }
     for (int32_t k = 0; k < traits->outputs; k++) {
-        const place value = place_result(lowering, (ow_value_id)(step->out + k), step_number,
-                                         ow_has_bit(traits->norms, k));
+        const ow_spot value = place_output(lowering, (ow_value_id)(step->out + k), step_number,
+                                           ow_has_bit(traits->norms, k));
         const ow_dtype written = ow_has_bit(traits->wide_outputs, k) ? step->compute : dtype;
         values[inputs + k] = value;
         args[inputs + k] =
-            value.dtype == written ? value : new_place(lowering, written, value.uniform);
+            value.dtype == written ? value : ow_new_spot(lowering, written, value.uniform);
     }
     emit(code, mode ? &code->body : &code->before, code->kernels->formulas[dtype][step->formula],
          mode, args, count);
@@ -148,56 +138,73 @@ static void lower_formula(lowering *lowering, const ow_step *step, int32_t step_
         if (args[k].slot == values[k].slot)
             continue;
         if (k >= inputs)
-            convert(lowering, args[k], values[k]);
-        free_slot(lowering, args[k].slot);
+            ow_lower_conversion(lowering, args[k], values[k]);
+        ow_free_slot(lowering, args[k].slot);
     }
 }
 
-static void free_if_done(lowering *lowering, ow_value_id id, int32_t step_number) {
+static void free_if_done(ow_lowering *lowering, ow_value_id id, int32_t step_number) {
     if (id >= OW_MAX_OPERANDS && !lowering->store_count[id] &&
         lowering->last_step[id] <= step_number) {
-        free_slot(lowering, lowering->slots[id]);
+        ow_free_slot(lowering, lowering->slots[id]);
         lowering->last_step[id] = AT_THE_END; /* a step may name it twice */
     }
 }
 
-static void lower_step(lowering *lowering, const ow_step *step, int32_t step_number) {
-    const ow_value_id *inputs = lowering->program->args + step->args;
-    if (step->formula == OW_NO_FORMULA)
-        convert(lowering, place_of(lowering, inputs[0]),
-                place_result(lowering, step->out, step_number, false));
-    else
-        lower_formula(lowering, step, step_number);
+static void free_after(ow_lowering *lowering, const ow_step *step, int32_t step_number) {
     for (int32_t k = 0; k < ow_step_input_count(step); k++)
-        free_if_done(lowering, inputs[k], step_number);
+        free_if_done(lowering, lowering->program->args[step->args + k], step_number);
     for (int32_t k = 0; k < ow_step_output_count(step); k++)
         free_if_done(lowering, (ow_value_id)(step->out + k), step_number);
 }
 
-static void lower_sum(lowering *lowering, const ow_store *store, place terms) {
+static void lower_step(ow_lowering *lowering, const ow_step *step, int32_t step_number) {
+    if (step->formula == OW_NO_FORMULA)
+        ow_lower_conversion(lowering, ow_spot_of(lowering, lowering->program->args[step->args]),
+                            ow_place_result(lowering, step->out, step_number, UNUSED));
+    else
+        lower_formula(lowering, step, step_number);
+}
+
+static void lower_steps(ow_lowering *lowering) {
+    const ow_program *program = lowering->program;
+    for (int32_t first = 0, end = 0; first < program->step_count; first = end) {
+        const int32_t chain_end = ow_chain_end(lowering, first);
+        end = chain_end > first ? chain_end : first + 1;
+        for (int32_t s = first; s < end; s++)
+            if (chain_end == first || program->values[program->steps[s].out].uniform)
+                lower_step(lowering, &program->steps[s], s + 1);
+        if (chain_end > first)
+            ow_lower_chain(lowering, first, end);
+        for (int32_t s = first; s < end; s++)
+            free_after(lowering, &program->steps[s], s + 1);
+    }
+}
+
+static void lower_sum(ow_lowering *lowering, const ow_store *store, ow_spot terms) {
     ow_cpu_code *code = lowering->code;
     if (terms.uniform)
-        terms = copy(lowering, &code->body, terms, new_place(lowering, terms.dtype, false));
+        terms = copy(lowering, &code->body, terms, ow_new_spot(lowering, terms.dtype, false));
     const ow_sum_kernel kernel =
         terms.slot == store->operand ? NULL : code->kernels->sums[terms.dtype];
     code->sums[code->sum_count++] = (ow_cpu_sum){kernel, terms.slot, store->operand, store->kind};
 }
 
-static void lower_stores(lowering *lowering) {
+static void lower_stores(ow_lowering *lowering) {
     const ow_program *program = lowering->program;
     ow_cpu_code *code = lowering->code;
-    place sources[OW_MAX_OPERANDS];
+    ow_spot sources[OW_MAX_OPERANDS];
     for (int32_t k = 0; k < program->store_count; k++) {
         const ow_value_id id = program->stores[k].value;
-        const place source = sources[k] = place_of(lowering, id);
+        const ow_spot source = sources[k] = ow_spot_of(lowering, id);
         if (id < OW_MAX_OPERANDS &&
             ow_has_bit(program->stored, id)) /* another store overwrites it */
             sources[k] = copy(lowering, source.uniform ? &code->before : &code->body, source,
-                              new_place(lowering, source.dtype, source.uniform));
+                              ow_new_spot(lowering, source.dtype, source.uniform));
     }
     for (int32_t k = 0; k < program->store_count; k++) {
         const ow_store *store = &program->stores[k];
-        const place to = place_of(lowering, store->operand);
+        const ow_spot to = ow_spot_of(lowering, store->operand);
         if (store->kind != OW_STORE)
             lower_sum(lowering, store, sources[k]);
         else if (sources[k].slot != to.slot)
@@ -205,7 +212,7 @@ static void lower_stores(lowering *lowering) {
     }
 }
 
-static void find_uses(lowering *lowering) {
+static void find_uses(ow_lowering *lowering) {
     const ow_program *program = lowering->program;
     memset(lowering->last_step, UNUSED, sizeof lowering->last_step);
     memset(lowering->store_count, 0, sizeof lowering->store_count);
@@ -229,7 +236,7 @@ void ow_cpu_lower(const ow_isa_kernels *kernels, const ow_program *program, ow_c
                           .args = storage->args,
                           .sums = storage->sums,
                           .widest = 1};
-    lowering lowering;
+    ow_lowering lowering;
     lowering.program = program;
     lowering.code = code;
     lowering.free_tile_count = 0;
@@ -239,9 +246,8 @@ void ow_cpu_lower(const ow_isa_kernels *kernels, const ow_program *program, ow_c
             code->widest = (int32_t)ow_max(code->widest, ow_size_of(program->values[k].dtype));
     }
     for (int32_t k = 0; k < program->literal_count; k++)
-        lowering.slots[program->literals[k].value] = new_place(&lowering, OW_F64, true).slot;
-    for (int32_t s = 0; s < program->step_count; s++)
-        lower_step(&lowering, &program->steps[s], s + 1);
+        lowering.slots[program->literals[k].value] = ow_new_spot(&lowering, OW_F64, true).slot;
+    lower_steps(&lowering);
     lower_stores(&lowering);
 }
 

@@ -4,6 +4,7 @@
 #ifndef OW_CPU_CODE_H
 #define OW_CPU_CODE_H
 
+#include "cpu/chain.h"
 #include "cpu/convert.h"
 #include "program/program.h"
 
@@ -11,9 +12,12 @@ enum {
     /* Everything that might need converting or copying. */
     OW_MAX_USES = OW_MAX_STEP_ARGS + OW_MAX_VALUES + OW_MAX_OPERANDS,
     OW_MAX_CALLS = OW_MAX_STEPS + OW_LONGEST_ROUTE * OW_MAX_USES,
+    /* A chain's header, and the most ports and links that a step adds to it. */
+    OW_MAX_CHAIN_ARGS = OW_MAX_STEPS *
+        (4 + 2 * (OW_CHAIN_MOST_INPUTS + 1) + 4 * OW_MOST_LINKS_FOR_STEP),
     /* Slots: the operands, then the tiles, then the scalars. A sum's slot holds its totals. */
     OW_FIRST_TILE = OW_MAX_OPERANDS,
-    OW_FIRST_SCALAR = OW_FIRST_TILE + OW_MAX_VALUES + 2 * OW_MAX_FORMULA_INPUTS,
+    OW_FIRST_SCALAR = OW_FIRST_TILE + 2 * OW_MAX_VALUES + 2 * OW_MAX_FORMULA_INPUTS,
     OW_MAX_SCALARS = OW_MAX_CALLS + OW_MAX_VALUES,
 };
 
@@ -42,13 +46,14 @@ typedef struct ow_cpu_code {
     ow_slot *args;
     ow_cpu_sum *sums;
     int32_t arg_count, sum_count, tile_count, scalar_count; /* the first scalars are the literals */
+    int32_t work;        /* the steps and conversions in the body */
     int32_t widest;      /* the largest element of any span, in bytes */
     uint64_t write_only; /* bits: operands that are stored and never read back */
 } ow_cpu_code;
 
 typedef struct ow_cpu_code_storage {
     ow_cpu_call before[OW_MAX_CALLS], body[OW_MAX_CALLS], after[OW_MAX_OPERANDS];
-    ow_slot args[OW_MAX_USES + 2 * OW_MAX_CALLS];
+    ow_slot args[OW_MAX_USES + 2 * OW_MAX_CALLS + OW_MAX_CHAIN_ARGS];
     ow_cpu_sum sums[OW_MAX_OPERANDS];
 } ow_cpu_code_storage;
 

@@ -83,6 +83,7 @@ typedef struct ow_conversions {
 typedef struct ow_isa_kernels {
     const char *name;
     const ow_cpu_kernel *formulas[OW_DTYPE_COUNT]; /* then by formula */
+    ow_cpu_kernel chains[OW_DTYPE_COUNT];          /* by compute dtype */
     ow_sum_kernel sums[OW_DTYPE_COUNT];
     const ow_row_kernels *rows[OW_DTYPE_COUNT];
     const ow_conversions *conversions;

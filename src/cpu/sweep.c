@@ -22,7 +22,7 @@ static ow_status run_domain(const ow_queue *queue, ow_sweep *sweep, ow_layout *l
     const ow_cpu_code *code = sweep->code;
     ow_tiling *tiling = &sweep->tiling;
     bool contiguous = layout->rank == 1;
-    int64_t cost = 4 * (int64_t)(code->body.count + code->sum_count);
+    int64_t cost = 4 * (int64_t)(code->work + code->sum_count);
     OW_EACH_BIT(k, layout->strided & ~sweep->program->summed) {
         contiguous &= layout->strides[0][k] == 1;
         cost += ow_operand_size(sweep, k);

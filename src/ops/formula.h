@@ -21,6 +21,7 @@
 #ifndef OW_OPS_FORMULA_H
 #define OW_OPS_FORMULA_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { OW_MAX_FORMULA_INPUTS = 16, OW_MAX_FORMULA_OUTPUTS = 8 };
@@ -33,6 +34,8 @@ typedef struct ow_traits {
     uint32_t wide_inputs; /* bits: those that are f32 where the others have 16 bits */
     uint32_t wide_outputs;
     uint32_t norms; /* bits: outputs whose one use is a sum of all their squares */
+    bool selects;   /* its result is an input, the negative of one, or a small whole number */
+    bool calls;     /* a library function, across which no register is kept */
 } ow_traits;
 
 typedef enum ow_formula_id {

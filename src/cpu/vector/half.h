@@ -7,9 +7,7 @@
 typedef VECTOR_OF(uint16_t, LANES) halves;
 
 INLINE bits zero_extend(halves x) {
-#if defined(OW_ISA_avx512)
-    return (bits)_mm512_cvtepu16_epi32((__m256i)x);
-#elif defined(OW_ISA_avx2)
+#if defined(OW_ISA_avx2)
     return (bits)_mm256_cvtepu16_epi32((__m128i)x);
 #elif defined(OW_ISA_neon)
     return vmovl_u16(x);
@@ -32,13 +30,41 @@ INLINE halves high_halves(bits x) {
 }
 
 INLINE real widen_bf16(halves x) {
+#if defined(OW_ISA_avx512)
+    const bits indices = (bits){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} << 16;
+    return (real)_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, (__m512i)indices,
+                                                _mm512_castsi256_si512((__m256i)x));
+#else
     return (real)(zero_extend(x) << 16);
+#endif
 }
 
-/* The result is in the high halves. The processors' own instruction flushes subnormals to zero. */
+/* The result is in the high halves. This is wrong for a NaN with bits in its low half, but
+ * arithmetic on bf16 values makes none. The processors' own instruction flushes subnormals. */
+INLINE bits round_bf16_result(real x) {
+    bits raw = (bits)x;
+#if defined(OW_ISA_avx512)
+    /* Adding a half rounds ties up, so it is left out for a tie whose last kept bit is even. From
+     * the intrinsic, gcc makes a copy and then the addition. */
+    const __mmask16 adds = _mm512_test_epi32_mask((__m512i)raw, _mm512_set1_epi32(0x17fff));
+    __asm__("vpaddd %2, %0, %0%{%1%}" : "+v"(raw) : "Yk"(adds), "v"(_mm512_set1_epi32(0x8000)));
+    return raw;
+#else
+    return raw + 0x7fffU + (raw >> 16 & 1U);
+#endif
+}
+
 INLINE bits round_bf16(real x) {
-    const bits raw = (bits)x, rounded = raw + 0x7fffU + (raw >> 16 & 1U);
-    return (bits)where(is_nan(x), splat(NAN), (real)rounded);
+#if defined(OW_ISA_avx512)
+    return (bits)_mm512_mask_mov_ps((real)round_bf16_result(x), _mm512_cmpunord_ps_mask(x, x),
+                                    splat(NAN));
+#else
+    return (bits)where(is_nan(x), splat(NAN), (real)round_bf16_result(x));
+#endif
+}
+
+INLINE real drop_low_halves(bits x) {
+    return (real)(x & 0xffff0000U);
 }
 
 INLINE halves narrow_bf16(real x) {

@@ -1,27 +1,8 @@
 /* The loop around a formula. It is inlined into a kernel for each formula and dtype in memory. */
-#include "cpu/vector/access.h"
+#include "cpu/vector/formulas.h"
 #include "cpu/vector/total.h"
 
-#if OW_FLOATING
-#include "cpu/vector/transcendental.h"
-
-/* Only f32 lanes ever hold the master of a 16-bit weight. */
-#define round_to_f16(x) BY_PRECISION(widen_f16(narrow_f16(x)), x)
-#define round_to_bf16(x) BY_PRECISION((real)(round_bf16(x) & 0xffff0000U), x)
-#endif
-
-#define OW_HELPER INLINE
-#define OW_FORMULA(name, ...) INLINE void formula_##name(const real *in, real *out)
-#define OW_INTEGER_FORMULA OW_FORMULA
-#define OW_PREPARE OW_FORMULA
-#include "formula_bodies.h"
-#undef OW_FORMULA
-#undef OW_INTEGER_FORMULA
-#undef OW_PREPARE
-
 enum { MOST_AT_ONCE = VECTOR_BYTES == 64 ? 4 : 2 }; /* as the registers allow */
-
-typedef void formula_function(const real *in, real *out);
 
 /* What is constant in each kernel. It goes by value, so that the loops over ports unroll. */
 typedef struct form {
@@ -96,8 +77,7 @@ INLINE uint32_t outputs_past_cache(form form, const loop *loop, const ow_slots *
     for (int k = 0; k < form.traits.outputs; k++) {
         const uintptr_t size =
             (uintptr_t)(LANES * stored_size(dtype_of(form, form.traits.wide_outputs, k)));
-        if (outputs[k] < 64 && ow_has_bit(slots->bypass_cache, outputs[k]) &&
-            (uintptr_t)loop->to[k] % size == 0)
+        if (bypasses_cache(slots, outputs[k]) && (uintptr_t)loop->to[k] % size == 0)
             chosen |= 1U << k;
     }
     return chosen;
@@ -147,19 +127,6 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
             *(double *)loop.to[k] += total_value(&loop.norms[k]);
     }
 }
-
-/* From here on, the headings of the formulas that these lanes run expand to WANTED. */
-#define OW_INTEGER_FORMULA WANTED
-#if OW_FLOATING
-#define OW_FORMULA WANTED
-#else
-#define OW_FORMULA(...)
-#endif
-#if defined(OW_LANE_F64)
-#define OW_PREPARE WANTED
-#else
-#define OW_PREPARE(...)
-#endif
 
 #define KERNEL(dtype, name, ...)                                                             \
     static void name##_##dtype(const ow_slots *slots, const ow_slot *args, uint32_t mode,    \

@@ -37,6 +37,7 @@ typedef VECTOR_OF(lane_bits, LANES) bits;
 /* The x86 intrinsic of that name for this width and precision. */
 #if defined(OW_ISA_avx512)
 #define X86(name) BY_PRECISION(_mm512_##name##_ps, _mm512_##name##_pd)
+#define X86_MASK(name) BY_PRECISION(_mm512_##name##_ps_mask, _mm512_##name##_pd_mask)
 #elif defined(OW_ISA_avx2)
 #define X86(name) BY_PRECISION(_mm256_##name##_ps, _mm256_##name##_pd)
 #endif
@@ -71,20 +72,21 @@ INLINE truth is_nan(real x) {
 }
 
 /* x86's own give b if either is NaN, as the comparisons do. */
-INLINE real minimum(real a, real b) {
-#if OW_FLOATING && defined(X86)
-    return where(is_nan(a), a, X86(min)(a, b));
+#if OW_FLOATING && defined(OW_ISA_avx512)
+#define KEEPING_NAN(name, a, b, comparison) \
+    X86(mask_##name)(a, X86_MASK(cmp)(a, a, _CMP_ORD_Q), a, b)
+#elif OW_FLOATING && defined(X86)
+#define KEEPING_NAN(name, a, b, comparison) where(is_nan(a), a, X86(name)(a, b))
 #else
-    return where((a < b) | is_nan(a), a, b);
+#define KEEPING_NAN(name, a, b, comparison) where((comparison) | is_nan(a), a, b)
 #endif
+
+INLINE real minimum(real a, real b) {
+    return KEEPING_NAN(min, a, b, a < b);
 }
 
 INLINE real maximum(real a, real b) {
-#if OW_FLOATING && defined(X86)
-    return where(is_nan(a), a, X86(max)(a, b));
-#else
-    return where((a > b) | is_nan(a), a, b);
-#endif
+    return KEEPING_NAN(max, a, b, a > b);
 }
 
 INLINE real real_fma(real a, real b, real c) {

@@ -12,6 +12,7 @@
 const ow_isa_kernels EXPORTED(kernels) = {
     .name = TEXT(OW_ISA),
     .formulas = BY_DTYPE(formulas),
+    .chains = {[OW_F32] = EXPORTED(chain_F32), [OW_F64] = EXPORTED(chain_F64)},
     .sums = BY_DTYPE(sum),
     .rows = {[OW_F32] = &EXPORTED(rows_F32), [OW_F64] = &EXPORTED(rows_F64)},
     .conversions = &EXPORTED(conversions),

@@ -38,6 +38,10 @@ INLINE void prefetch_after(const char *address) {
     ow_prefetch(address, 2048); /* far enough ahead to cover the latency of memory */
 }
 
+INLINE bool bypasses_cache(const ow_slots *slots, ow_slot slot) {
+    return slot < 64 && ow_has_bit(slots->bypass_cache, slot);
+}
+
 #define DECLARE_FOR_DTYPE(dtype)                                                         \
     extern const ow_cpu_kernel EXPORTED(formulas_##dtype)[OW_FORMULA_COUNT];             \
     void EXPORTED(sum_##dtype)(double *totals, const char *terms, const ow_sum_box *box, \
@@ -47,6 +51,8 @@ DECLARE_FOR_DTYPE(BF16);
 DECLARE_FOR_DTYPE(F32);
 DECLARE_FOR_DTYPE(F64);
 DECLARE_FOR_DTYPE(I32);
+void EXPORTED(chain_F32)(const ow_slots *slots, const ow_slot *args, uint32_t mode, int64_t count);
+void EXPORTED(chain_F64)(const ow_slots *slots, const ow_slot *args, uint32_t mode, int64_t count);
 extern const ow_row_kernels EXPORTED(rows_F32), EXPORTED(rows_F64);
 extern const ow_conversions EXPORTED(conversions);
 void EXPORTED(copy)(const ow_box *to, const ow_box *from, const int64_t *extents, int32_t rank,

@@ -1,6 +1,6 @@
 /* One-line activations. */
 
-OW_INTEGER_FORMULA(relu, .tensors = 1, .outputs = 1) {
+OW_INTEGER_FORMULA(relu, .tensors = 1, .outputs = 1, .selects = true) {
     out[0] = where(in[0] < 0, splat(0), in[0]);
 }
 

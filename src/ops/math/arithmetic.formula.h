@@ -12,23 +12,23 @@ OW_INTEGER_FORMULA(multiply, .tensors = 2, .outputs = 1) {
     out[0] = in[0] * in[1];
 }
 
-OW_INTEGER_FORMULA(smaller, .tensors = 2, .outputs = 1) {
+OW_INTEGER_FORMULA(smaller, .tensors = 2, .outputs = 1, .selects = true) {
     out[0] = minimum(in[0], in[1]);
 }
 
-OW_INTEGER_FORMULA(larger, .tensors = 2, .outputs = 1) {
+OW_INTEGER_FORMULA(larger, .tensors = 2, .outputs = 1, .selects = true) {
     out[0] = maximum(in[0], in[1]);
 }
 
-OW_INTEGER_FORMULA(clip, .tensors = 1, .coefficients = 2, .outputs = 1) {
+OW_INTEGER_FORMULA(clip, .tensors = 1, .coefficients = 2, .outputs = 1, .selects = true) {
     out[0] = maximum(minimum(in[0], in[2]), in[1]);
 }
 
-OW_INTEGER_FORMULA(negate, .tensors = 1, .outputs = 1) {
+OW_INTEGER_FORMULA(negate, .tensors = 1, .outputs = 1, .selects = true) {
     out[0] = -in[0];
 }
 
-OW_INTEGER_FORMULA(magnitude, .tensors = 1, .outputs = 1) {
+OW_INTEGER_FORMULA(magnitude, .tensors = 1, .outputs = 1, .selects = true) {
     out[0] = fabs(in[0]);
 }
 

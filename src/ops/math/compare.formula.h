@@ -24,6 +24,6 @@ OW_INTEGER_FORMULA(equal, .tensors = 2, .outputs = 1) {
     out[0] = as_number(in[0] == in[1]);
 }
 
-OW_INTEGER_FORMULA(choose, .tensors = 3, .outputs = 1) {
+OW_INTEGER_FORMULA(choose, .tensors = 3, .outputs = 1, .selects = true) {
     out[0] = where(in[0] != 0, in[1], in[2]);
 }

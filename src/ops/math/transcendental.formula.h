@@ -23,7 +23,7 @@ OW_FORMULA(logarithm, .tensors = 1, .coefficients = 3, .outputs = 1) {
     out[0] = log(fma(x, scale, shift)) * reciprocal_log_of_base;
 }
 
-OW_FORMULA(power, .tensors = 2, .outputs = 1) {
+OW_FORMULA(power, .tensors = 2, .outputs = 1, .calls = true) {
     out[0] = pow(in[0], in[1]);
 }
 

@@ -1,0 +1,57 @@
+/* A chain runs consecutive steps of a program with their results in registers. It goes over a span
+ * a block at a time, holding one value, and each link replaces that value or sets it aside.
+ *
+ * The arguments of a chain's kernel are an ow_chain, then its ports, then its links. Links find
+ * their operands in cells. Cell k is port k, and the cells after the ports are spare blocks. */
+#ifndef OW_CPU_CHAIN_H
+#define OW_CPU_CHAIN_H
+
+#include "cpu/kernel.h"
+
+enum {
+    OW_CHAIN_MOST_INPUTS = 4,                          /* of a formula */
+    OW_MOST_LINKS_FOR_STEP = OW_CHAIN_MOST_INPUTS + 3, /* then the formula, rounding and a put */
+};
+
+typedef struct ow_chain {
+    ow_slot uniforms, inputs, outputs; /* ports, in that order */
+    ow_slot cells;
+} ow_chain;
+
+/* Its dtype is the compute dtype or, for a span, one that widens to it. */
+typedef struct ow_chain_port {
+    ow_slot slot, dtype;
+} ow_chain_port;
+
+typedef enum ow_link_action {
+    OW_LINK_END,
+    OW_LINK_TAKE, /* holds the first cell */
+    OW_LINK_TAKE_UNIFORM,
+    OW_LINK_PUT,    /* writes what is held to the first cell */
+    OW_LINK_SPREAD, /* fills the first cell with the second, which is uniform */
+    OW_LINK_ROUND_F16,
+    OW_LINK_ROUND_BF16,
+    OW_LINK_FORMULAS,
+} ow_link_action;
+
+/* The held value is a formula's first input, and the cells are the others in order. These bits of
+ * its form say otherwise. */
+enum {
+    OW_HOLDS_SECOND = 1,
+    OW_OTHERS_UNIFORM = 2, /* its other tensors; without this they are all blocks */
+    OW_IN_BF16 = 4,        /* its blocks hold bf16 values, and its result is rounded to one */
+    OW_LINK_FORMS = 8,
+};
+
+#define OW_LINK_FORMULA(formula, form) (OW_LINK_FORMULAS + OW_LINK_FORMS * (formula) + (form))
+
+typedef struct ow_link {
+    ow_slot action, cells[OW_CHAIN_MOST_INPUTS - 1];
+} ow_link;
+
+static inline __attribute__((always_inline)) bool ow_can_link(ow_traits traits) {
+    return traits.outputs == 1 && traits.tensors > 0 && !traits.calls &&
+           traits.tensors + traits.coefficients <= OW_CHAIN_MOST_INPUTS;
+}
+
+#endif
