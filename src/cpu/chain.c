@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { NOTHING = -1 };
+enum { NOTHING = -1, MOST_PORTS = OW_MAX_VALUES + OW_MAX_OPERANDS };
 
 typedef struct builder {
     ow_lowering *lowering;
@@ -15,8 +15,8 @@ typedef struct builder {
     int32_t steps[OW_MAX_STEPS], step_count; /* those that are not uniform */
 
     ow_chain chain;
-    ow_spot ports[OW_MAX_VALUES], homes[OW_MAX_VALUES]; /* they differ by a conversion */
-    ow_link links[OW_MAX_STEPS * OW_MOST_LINKS_FOR_STEP + 1];
+    ow_spot ports[MOST_PORTS], homes[MOST_PORTS]; /* they differ by a conversion */
+    ow_link links[OW_MAX_STEPS * OW_MOST_LINKS_FOR_STEP + OW_MAX_OPERANDS + 1];
     int32_t port_count, link_count;
 
     /* By value. */
@@ -24,6 +24,7 @@ typedef struct builder {
     uint8_t uses_left[OW_MAX_VALUES];
     bool is_made[OW_MAX_VALUES];
 
+    ow_slot sum_cells[OW_MAX_OPERANDS]; /* by store */
     int32_t held;
     ow_slot spare_cells[OW_MAX_VALUES];
     int32_t spare_count;
@@ -48,14 +49,29 @@ static ow_dtype lanes_for(const ow_program *program, const ow_step *step) {
     return suits ? step->compute : OW_UNKNOWN_DTYPE;
 }
 
+/* Bits: the stores that add up all of the value's elements. */
+static uint64_t whole_sums_of(const ow_program *program, ow_value_id id) {
+    uint64_t sums = 0;
+    for (int32_t k = 0; program->summed && k < program->store_count; k++) {
+        const ow_store store = program->stores[k];
+        if (store.value == id && program->values[store.operand].uniform &&
+            (store.kind == OW_SUM || store.kind == OW_MEAN))
+            sums |= OW_BIT(k);
+    }
+    return sums;
+}
+
 int32_t ow_chain_end(const ow_lowering *lowering, int32_t first) {
     const ow_program *program = lowering->program;
-    if (first + 1 == program->step_count || program->values[program->steps[first].out].uniform)
+    const ow_step *step = &program->steps[first];
+    if ((first + 1 == program->step_count && !program->summed) ||
+        program->values[step->out].uniform)
         return first;
-    const ow_dtype lanes = lanes_for(program, &program->steps[first]);
-    int32_t end = first;
-    for (int32_t s = first + 1; lowering->code->kernels->chains[lanes] && s < program->step_count;
-         s++) {
+    const ow_dtype lanes = lanes_for(program, step);
+    if (!lowering->code->kernels->chains[lanes])
+        return first;
+    int32_t end = first + (whole_sums_of(program, step->out) != 0);
+    for (int32_t s = first + 1; s < program->step_count; s++) {
         if (program->values[program->steps[s].out].uniform)
             continue;
         if (lanes_for(program, &program->steps[s]) != lanes)
@@ -90,16 +106,25 @@ static ow_slot add_inputs(builder *builder, bool uniform) {
 
 static void add_ports(builder *builder) {
     ow_lowering *lowering = builder->lowering;
+    const uint64_t added_before = lowering->added_up;
     builder->chain.uniforms = add_inputs(builder, true);
     builder->chain.inputs = add_inputs(builder, false);
     for (int32_t k = 0; k < builder->step_count; k++) {
         const ow_value_id id = builder->program->steps[builder->steps[k]].out;
         lowering->slots[id] = OW_NOWHERE;
+        ow_take_over_stores(lowering, id, whole_sums_of(builder->program, id));
         if (!lowering->store_count[id] && lowering->last_step[id] <= builder->end)
             continue;
         add_port(builder, id, ow_place_result(lowering, id, builder->steps[k] + 1, builder->end),
                  true);
         builder->chain.outputs++;
+    }
+    OW_EACH_BIT(k, lowering->added_up & ~added_before) {
+        const ow_spot total = {builder->program->stores[k].operand, OW_F64, true};
+        builder->sum_cells[k] = (ow_slot)builder->port_count;
+        builder->homes[builder->port_count] = builder->ports[builder->port_count] = total;
+        builder->port_count++;
+        builder->chain.sums++;
     }
     builder->chain.cells = (ow_slot)builder->port_count;
 }
@@ -168,7 +193,8 @@ typedef enum rounding { NONE, WITH_FORMULA, AFTER } rounding;
 static rounding rounding_of(const builder *builder, const ow_step *step) {
     const ow_program *program = builder->program;
     const ow_dtype dtype = program->values[step->out].dtype;
-    if (!ow_is_16_bit_float(dtype) || !builder->uses_left[step->out])
+    if (!ow_is_16_bit_float(dtype) ||
+        !(builder->uses_left[step->out] || whole_sums_of(program, step->out)))
         return NONE;
     bool all_alike = true, spans_alike = true;
     for (int32_t k = 0; k < ow_step_input_count(step); k++) {
@@ -197,6 +223,9 @@ static void link_step(builder *builder, const ow_step *step, const ow_step *next
         if (--builder->uses_left[inputs[k]] == 0)
             give_cell(builder, builder->cells[inputs[k]]);
     builder->held = out;
+    OW_EACH_BIT(k, whole_sums_of(program, out)) {
+        add_link(builder, (ow_link){OW_LINK_SUM, {builder->sum_cells[k]}});
+    }
     const bool next_holds_it =
         next && inputs_of(program, next)[held_position(program, next, out)] == out;
     if (builder->cells[out] == OW_NOWHERE && builder->uses_left[out] > next_holds_it)
@@ -213,7 +242,8 @@ static void append(ow_cpu_code *code, const void *data, size_t size) {
 static void emit(const builder *builder) {
     ow_cpu_code *code = builder->lowering->code;
     ow_cpu_call *call = &code->body.list[code->body.count++];
-    *call = (ow_cpu_call){code->kernels->chains[builder->compute], 0, (uint32_t)code->arg_count};
+    *call = (ow_cpu_call){code->kernels->chains[builder->compute], (uint32_t)builder->link_count,
+                          (uint32_t)code->arg_count};
     append(code, &builder->chain, sizeof builder->chain);
     for (int32_t k = 0; k < builder->port_count; k++) {
         const ow_chain_port port = {builder->ports[k].slot, builder->ports[k].dtype};

@@ -1,7 +1,8 @@
 /* A chain runs consecutive steps of a program with their results in registers. It goes over a span
  * a block at a time, holding one value, and each link replaces that value or sets it aside.
  *
- * The arguments of a chain's kernel are an ow_chain, then its ports, then its links. Links find
+ * The arguments of a chain's kernel are an ow_chain, then its ports, then its links; its mode
+ * is the number of links. Links find
  * their operands in cells. Cell k is port k, and the cells after the ports are spare blocks. */
 #ifndef OW_CPU_CHAIN_H
 #define OW_CPU_CHAIN_H
@@ -14,7 +15,7 @@ enum {
 };
 
 typedef struct ow_chain {
-    ow_slot uniforms, inputs, outputs; /* ports, in that order */
+    ow_slot uniforms, inputs, outputs, sums; /* ports, in that order */
     ow_slot cells;
 } ow_chain;
 
@@ -28,6 +29,7 @@ typedef enum ow_link_action {
     OW_LINK_TAKE, /* holds the first cell */
     OW_LINK_TAKE_UNIFORM,
     OW_LINK_PUT,    /* writes what is held to the first cell */
+    OW_LINK_SUM,    /* adds all that is held to the first cell, which is a sum's port */
     OW_LINK_SPREAD, /* fills the first cell with the second, which is uniform */
     OW_LINK_ROUND_F16,
     OW_LINK_ROUND_BF16,

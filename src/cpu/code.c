@@ -79,12 +79,21 @@ ow_spot ow_place_result(ow_lowering *lowering, ow_value_id id, int32_t step_numb
     return ow_spot_of(lowering, id);
 }
 
-/* A norm has no spot but its total. */
+void ow_take_over_stores(ow_lowering *lowering, ow_value_id id, uint64_t stores) {
+    lowering->added_up |= stores;
+    lowering->store_count[id] -= (uint8_t)__builtin_popcountll(stores);
+    for (int32_t k = 0; stores && k < lowering->program->store_count; k++)
+        if (lowering->program->stores[k].value == id && !ow_has_bit(stores, k))
+            lowering->store_of[id] = (uint8_t)k;
+}
+
+/* An output that the formula adds up has no spot but its total. */
 static ow_spot place_output(ow_lowering *lowering, ow_value_id id, int32_t step_number,
-                            bool is_norm) {
-    if (!is_norm || !lowering->store_count[id])
+                            bool adds_up) {
+    if (!adds_up)
         return ow_place_result(lowering, id, step_number, UNUSED);
     lowering->slots[id] = lowering->program->stores[lowering->store_of[id]].operand;
+    ow_take_over_stores(lowering, id, OW_BIT(lowering->store_of[id]));
     return ow_spot_of(lowering, id);
 }
 
@@ -126,7 +135,7 @@ static void lower_formula(ow_lowering *lowering, const ow_step *step, int32_t st
     }
     for (int32_t k = 0; k < traits->outputs; k++) {
         const ow_spot value = place_output(lowering, (ow_value_id)(step->out + k), step_number,
-                                           ow_has_bit(traits->norms, k));
+                                           ow_has_bit(traits->sums | traits->norms, k));
         const ow_dtype written = ow_has_bit(traits->wide_outputs, k) ? step->compute : dtype;
         values[inputs + k] = value;
         args[inputs + k] =
@@ -181,13 +190,16 @@ static void lower_steps(ow_lowering *lowering) {
     }
 }
 
-static void lower_sum(ow_lowering *lowering, const ow_store *store, ow_spot terms) {
+static void lower_sum(ow_lowering *lowering, int32_t index, ow_spot terms) {
     ow_cpu_code *code = lowering->code;
+    const ow_store *store = &lowering->program->stores[index];
+    const bool is_left = !ow_has_bit(lowering->added_up, index);
     if (terms.uniform)
         terms = copy(lowering, &code->body, terms, ow_new_spot(lowering, terms.dtype, false));
-    const ow_sum_kernel kernel =
-        terms.slot == store->operand ? NULL : code->kernels->sums[terms.dtype];
-    code->sums[code->sum_count++] = (ow_cpu_sum){kernel, terms.slot, store->operand, store->kind};
+    code->sums[code->sum_count++] =
+        (ow_cpu_sum){is_left ? code->kernels->sums[terms.dtype] : NULL, terms.slot, store->operand,
+                     store->kind, (uint8_t)ow_compute_dtype(terms.dtype)};
+    code->passes += is_left;
 }
 
 static void lower_stores(ow_lowering *lowering) {
@@ -206,7 +218,7 @@ static void lower_stores(ow_lowering *lowering) {
         const ow_store *store = &program->stores[k];
         const ow_spot to = ow_spot_of(lowering, store->operand);
         if (store->kind != OW_STORE)
-            lower_sum(lowering, store, sources[k]);
+            lower_sum(lowering, k, sources[k]);
         else if (sources[k].slot != to.slot)
             copy(lowering, to.uniform ? &code->after : &code->body, sources[k], to);
     }
@@ -240,6 +252,7 @@ void ow_cpu_lower(const ow_isa_kernels *kernels, const ow_program *program, ow_c
     lowering.program = program;
     lowering.code = code;
     lowering.free_tile_count = 0;
+    lowering.added_up = 0;
     find_uses(&lowering);
     OW_EACH_BIT(k, program->loaded | program->stored) {
         if (!program->values[k].uniform)
@@ -249,6 +262,7 @@ void ow_cpu_lower(const ow_isa_kernels *kernels, const ow_program *program, ow_c
         lowering.slots[program->literals[k].value] = ow_new_spot(&lowering, OW_F64, true).slot;
     lower_steps(&lowering);
     lower_stores(&lowering);
+    code->passes += code->body.count;
 }
 
 ow_status ow_cpu_prepare(const ow_program *program, ow_device device, ow_arena *arena,

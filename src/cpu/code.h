@@ -12,9 +12,9 @@ enum {
     /* Everything that might need converting or copying. */
     OW_MAX_USES = OW_MAX_STEP_ARGS + OW_MAX_VALUES + OW_MAX_OPERANDS,
     OW_MAX_CALLS = OW_MAX_STEPS + OW_LONGEST_ROUTE * OW_MAX_USES,
-    /* A chain's header, and the most ports and links that a step adds to it. */
-    OW_MAX_CHAIN_ARGS = OW_MAX_STEPS *
-        (4 + 2 * (OW_CHAIN_MOST_INPUTS + 1) + 4 * OW_MOST_LINKS_FOR_STEP),
+    /* A port and a link for each sum; for each step a header and an end, ports and links. */
+    OW_MAX_CHAIN_ARGS = OW_MAX_OPERANDS * 6 +
+        OW_MAX_STEPS * (9 + 2 * (OW_CHAIN_MOST_INPUTS + 1) + 4 * OW_MOST_LINKS_FOR_STEP),
     /* Slots: the operands, then the tiles, then the scalars. A sum's slot holds its totals. */
     OW_FIRST_TILE = OW_MAX_OPERANDS,
     OW_FIRST_SCALAR = OW_FIRST_TILE + 2 * OW_MAX_VALUES + 2 * OW_MAX_FORMULA_INPUTS,
@@ -33,9 +33,10 @@ typedef struct ow_cpu_calls {
 } ow_cpu_calls;
 
 typedef struct ow_cpu_sum {
-    ow_sum_kernel kernel; /* null if the formula adds it up itself */
+    ow_sum_kernel kernel; /* null if the body adds it up itself */
     ow_slot terms;
     uint8_t operand, kind;
+    uint8_t lanes; /* the dtype that the terms widen to */
 } ow_cpu_sum;
 
 typedef struct ow_cpu_code {
@@ -46,6 +47,7 @@ typedef struct ow_cpu_code {
     ow_slot *args;
     ow_cpu_sum *sums;
     int32_t arg_count, sum_count, tile_count, scalar_count; /* the first scalars are the literals */
+    int32_t passes;      /* over each span: the body's calls, and the sums' kernels */
     int32_t work;        /* the steps and conversions in the body */
     int32_t widest;      /* the largest element of any span, in bytes */
     uint64_t write_only; /* bits: operands that are stored and never read back */

@@ -4,6 +4,7 @@
 #define OW_CPU_KERNEL_H
 
 #include "core/dtype.h"
+#include "core/memory.h"
 #include "ops/formula.h"
 
 /* Past the end of a buffer this is harmless, but a pointer may not go there. */
@@ -18,6 +19,8 @@ typedef uint16_t ow_slot;
 typedef struct ow_slots {
     char **at;
     uint64_t bypass_cache; /* bits: slots too large to keep, whose stores should go to memory */
+    uint64_t fetch_ahead; /* bits: slots that go on beyond the span, and may be far from the core */
+    int64_t next_span;    /* in elements, from the start of this one; 0 if it follows on */
 } ow_slots;
 
 /* The low bits of a formula's mode mark the inputs that are spans. The others have one element, in
@@ -32,6 +35,10 @@ typedef void (*ow_cpu_kernel)(const ow_slots *slots, const ow_slot *args, uint32
 typedef struct ow_sum_box {
     int64_t outer, terms, inner;
     int64_t outer_stride, term_stride; /* in elements */
+    /* If the box is all of its sums, they may go straight here, in the dtype that is computed in.
+     */
+    void *results;
+    bool is_mean;
 } ow_sum_box;
 
 static inline ow_sum_box ow_one_sum(int64_t terms) {
@@ -40,7 +47,8 @@ static inline ow_sum_box ow_one_sum(int64_t terms) {
 
 enum { OW_TOTALS_PADDING = 16 };
 
-/* Adds to the totals. It may add zeros to OW_TOTALS_PADDING more after them. */
+/* Adds to the totals, if the box has no `results`. It may add zeros to OW_TOTALS_PADDING more after
+ * them. */
 typedef void (*ow_sum_kernel)(double *totals, const char *terms, const ow_sum_box *box,
                               bool squares);
 

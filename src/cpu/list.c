@@ -9,8 +9,8 @@
 #include <string.h>
 
 enum {
-    TILE = 1024,
-    CHUNK = 8 * TILE,
+    TILE = 256, /* so short that every pass has prefetches under way */
+    CHUNK = 8192,
     SET_UP_COST = 512,        /* of an item, in elements */
     SHARED_FROM = 4,          /* chunks for each thread */
     LARGEST_CARRY = 12 << 20, /* bytes; beyond the cache, recomputing moves less than carrying */
@@ -85,7 +85,7 @@ static void run_chunk(ow_frame *frame, visit *visit, routine routine, uint64_t s
     for (int32_t s = 0; s < code->sum_count; s++)
         frame->at[code->sums[s].operand] = (char *)&totals[s];
     const int64_t end = ow_min((chunk + 1) * CHUNK, visit->item->count);
-    const int64_t length = code->body.count > 0 ? TILE : CHUNK;
+    const int64_t length = code->passes > 1 || code->tile_count > 0 ? TILE : CHUNK;
     for (int64_t at = chunk * CHUNK; at < end; at += length) {
         OW_EACH_BIT(k, spans) {
             const int64_t size = ow_size_of(routine.program->values[k].dtype);

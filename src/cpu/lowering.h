@@ -20,6 +20,7 @@ typedef struct ow_lowering {
     uint8_t last_step[OW_MAX_VALUES]; /* counted from 1: the last that reads the value */
     uint8_t store_count[OW_MAX_VALUES];
     uint8_t store_of[OW_MAX_VALUES]; /* one of its stores, if it has any */
+    uint64_t added_up;               /* bits, by store: sums that a kernel of the body adds up */
     ow_slot free_tiles[OW_FIRST_SCALAR];
     int32_t free_tile_count;
 } ow_lowering;
@@ -36,6 +37,9 @@ ow_spot ow_lower_conversion(ow_lowering *lowering, ow_spot from, ow_spot to);
 /* Finds a spot for the result of a step. After step `last_reader`, it need not be read again. */
 ow_spot ow_place_result(ow_lowering *lowering, ow_value_id id, int32_t step_number,
                         int32_t last_reader);
+
+/* The kernel that makes the value will add up these of its stores. */
+void ow_take_over_stores(ow_lowering *lowering, ow_value_id id, uint64_t stores);
 
 /* The end of the chain that begins at step `first`; or `first`, if a chain is not worth it. */
 int32_t ow_chain_end(const ow_lowering *lowering, int32_t first);

@@ -2,13 +2,22 @@
 
 #include "cpu/walk.h"
 
-/* A result too large for the cache is not worth reading in before it is overwritten. */
+static int64_t bytes_of(const ow_sweep *sweep, uint64_t operand) {
+    return ow_count(&sweep->layout->operands[operand]->shape) * ow_operand_size(sweep, operand);
+}
+
+/* A result that will have left the cache by the end is not worth reading in before it is
+ * overwritten. One beside a sum gets more benefit of the doubt, as another pass usually follows. */
 static uint64_t choose_bypass(const ow_sweep *sweep) {
-    enum { TOO_LARGE = 24 << 20 };
+    enum { CACHE_BYTES = 30 << 20 };
     const ow_layout *layout = sweep->layout;
+    int64_t all = 0;
+    OW_EACH_BIT(k, sweep->code->sum_count ? 0 : layout->strided) {
+        all += ow_min(bytes_of(sweep, k), CACHE_BYTES);
+    }
     uint64_t chosen = 0;
     OW_EACH_BIT(k, sweep->code->write_only) {
-        bool bypass = layout->count * ow_operand_size(sweep, k) >= TOO_LARGE;
+        bool bypass = ow_max(all, bytes_of(sweep, k)) >= CACHE_BYTES;
         OW_EACH_BIT(input, bypass ? sweep->program->loaded : 0) {
             bypass &= layout->operands[input]->data != layout->operands[k]->data;
         }
@@ -36,9 +45,8 @@ static ow_status run_domain(const ow_queue *queue, ow_sweep *sweep, ow_layout *l
     }
     ow_tiling_choose(tiling, layout, code, sweep->program);
     sweep->bypass_cache = choose_bypass(sweep);
-    const bool waits_for_memory = code->body.count >= 6 && layout->count * code->widest > 1 << 20;
     sweep->fetch_ahead =
-        waits_for_memory
+        tiling->waits_for_memory
             ? layout->strided & ~(sweep->program->summed | tiling->staged | sweep->bypass_cache)
             : 0;
     const int64_t tasks = tiling->kept_panels * tiling->parts;

@@ -3,7 +3,9 @@
 enum {
     L1_BUDGET = 36 << 10,    /* bytes, for a span of everything */
     STAGE_BUDGET = 64 << 10, /* bytes, for transposed panels */
+    CORE_BYTES = 1 << 20,
     TILE_BYTES = 4096,
+    GATHERED_BYTES = 1280, /* so few that every operand has prefetches under way */
     SHORTEST_TILE = 32,
     LONG_SPAN = 16384, /* where nothing has to stay in L1 */
     LONG_ROW = 128,    /* a row this long repays a kernel call of its own */
@@ -11,14 +13,26 @@ enum {
     SMALLEST_PART = 8192,
 };
 
-static int64_t tile_length(const ow_layout *layout, const ow_cpu_code *code) {
-
-    const bool single = code->body.count == 1 && code->sum_count == 0;
+/* Memory idles while a tile goes through passes that do not touch it. With a short tile, what the
+ * kernels prefetch covers that time. A longer program prefetches between its passes. */
+static int64_t tile_length(const ow_tiling *tiling, const ow_layout *layout,
+                           const ow_cpu_code *code) {
     const int64_t spans = code->tile_count + __builtin_popcountll(layout->strided);
-    int64_t bytes = single ? 2 * TILE_BYTES : TILE_BYTES;
+    const bool is_short = tiling->waits_for_memory && layout->rank == 1 &&
+                          code->passes < OW_MANY_PASSES && code->body.count > 1;
+    int64_t bytes = code->passes == 1 ? 2 * TILE_BYTES : is_short ? TILE_BYTES / 4 : TILE_BYTES;
     while (bytes > (int64_t)SHORTEST_TILE * code->widest && bytes * spans > L1_BUDGET)
         bytes /= 2;
     return bytes / code->widest;
+}
+
+/* As many rows as fit, and if there is a choice, as many as make a whole number of lines. */
+static int64_t rows_in_span(int64_t row, int64_t rows, int64_t limit) {
+    const int64_t fitting = limit / row;
+    int64_t multiple = OW_CACHE_LINE / ow_min(row & -row, OW_CACHE_LINE);
+    while (multiple > 1 && multiple > fitting)
+        multiple /= 2;
+    return ow_max(rows <= fitting ? rows : fitting & -multiple, 1);
 }
 
 /* Short rows are folded together. Sums want a span that reads kept, then reduced, then kept. */
@@ -31,7 +45,7 @@ static void choose_span(ow_tiling *tiling, const ow_layout *layout, int64_t limi
         const uint32_t reduced_inside = layout->reduced & ((1U << d) - 1);
         if (ow_has_bit(layout->reduced, d) && reduced_inside && !ow_has_bit(reduced_inside, d - 1))
             break;
-        tiling->panel[d] = ow_max(ow_min(layout->extents[d], limit / tiling->span), 1);
+        tiling->panel[d] = rows_in_span(tiling->span, layout->extents[d], limit);
         tiling->span *= tiling->panel[d];
         tiling->span_rank++;
         if (tiling->panel[d] < layout->extents[d])
@@ -61,8 +75,9 @@ static void stack_rows_for_transpose(ow_tiling *tiling, ow_layout *layout, int64
                 continue;
             ow_layout_swap(layout, 1, d);
             tiling->panel_rank = 2;
+            const int64_t lines = widest < 4 ? 1 : 2;
             tiling->panel[1] =
-                ow_max(ow_min(layout->extents[1], 2 * (int64_t)OW_CACHE_LINE / widest), 1);
+                ow_max(ow_min(layout->extents[1], lines * OW_CACHE_LINE / widest), 1);
             const int64_t column = tiling->panel[1] * widest * __builtin_popcountll(tiling->staged);
             tiling->span = tiling->panel[0] =
                 ow_min(tiling->span, ow_max(STAGE_BUDGET / column & -16, 4));
@@ -106,19 +121,52 @@ static void count_tasks(ow_tiling *tiling, const ow_layout *layout) {
     tiling->parts = ow_max(ow_min(wanted, tiling->reduced_panels), 1);
 }
 
+static bool can_sum_at_once(const ow_tiling *tiling, const ow_layout *layout,
+                            const ow_cpu_code *code, const ow_program *program) {
+    const ow_cpu_sum *sum = code->sums;
+    if (code->sum_count != 1 || !sum->kernel || tiling->reduced_panels != 1 ||
+        tiling->panel_rank != tiling->span_rank ||
+        program->values[sum->operand].dtype != sum->lanes || sum->lanes == OW_I32)
+        return false;
+    int64_t contiguous = 1;
+    for (int32_t d = 0; d < tiling->span_rank; d++) {
+        if (ow_has_bit(layout->reduced, d))
+            continue;
+        if (layout->strides[d][sum->operand] != contiguous)
+            return false;
+        contiguous *= tiling->panel[d];
+    }
+    return true;
+}
+
+/* Whether an operand comes from memory to be staged, and does not merely repeat. */
+static bool gathers(const ow_tiling *tiling, const ow_layout *layout) {
+    OW_EACH_BIT(k, tiling->staged) {
+        const int64_t stride = ow_abs(layout->strides[0][k]);
+        if (ow_count(&layout->operands[k]->shape) == layout->count && stride <= 4)
+            return true;
+    }
+    return false;
+}
+
 void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *code,
                       const ow_program *program) {
-    choose_span(tiling, layout, tile_length(layout, code));
+    tiling->waits_for_memory = layout->count > CORE_BYTES / code->widest;
+    choose_span(tiling, layout, tile_length(tiling, layout, code));
     tiling->rows_apart = span_bare_sum(tiling, layout, code);
     tiling->staged =
         tiling->rows_apart ? 0 : find_staged(tiling, layout, layout->strided & ~program->summed);
-    if (tiling->span_rank == 1 && tiling->staged) {
+    if (tiling->waits_for_memory && gathers(tiling, layout) &&
+        tiling->span > GATHERED_BYTES / code->widest) {
+        choose_span(tiling, layout, GATHERED_BYTES / code->widest);
+        tiling->staged = find_staged(tiling, layout, layout->strided & ~program->summed);
+    } else if (tiling->span_rank == 1 && tiling->staged) {
         stack_rows_for_transpose(tiling, layout, code->widest);
-    } else if (tiling->span_rank == 1 && code->tile_count == 0 &&
-               code->body.count + code->sum_count == 1 &&
+    } else if (tiling->span_rank == 1 && code->tile_count == 0 && code->passes == 1 &&
                (code->sum_count == 0 || ow_has_bit(layout->reduced, 0)) &&
                layout->extents[0] > tiling->span) {
         tiling->span = tiling->panel[0] = ow_min(layout->extents[0], LONG_SPAN);
     }
     count_tasks(tiling, layout);
+    tiling->sums_at_once = can_sum_at_once(tiling, layout, code, program);
 }

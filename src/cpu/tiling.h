@@ -8,6 +8,8 @@
 #include "cpu/code.h"
 #include "program/layout.h"
 
+enum { OW_MANY_PASSES = 6 };
+
 typedef struct ow_tiling {
     int64_t panel[OW_MAX_RANK]; /* extents, which are 1 from `panel_rank` on */
     int32_t span_rank;
@@ -15,11 +17,13 @@ typedef struct ow_tiling {
         panel_rank;  /* one more than `span_rank` if the panel is several spans, for a transpose */
     int64_t span;    /* its length, at most */
     uint64_t staged; /* bits, by operand */
-    bool rows_apart; /* a bare sum reads the rows of a span where they lie */
+    bool waits_for_memory; /* the operands are too large for the caches of a core */
+    bool rows_apart;       /* a bare sum reads the rows of a span where they lie */
 
     /* A task is one part of the reduced panels that belong to one kept panel. */
     int64_t kept_panels, reduced_panels, parts;
-    int64_t totals; /* for each sum, in one kept panel, at most */
+    bool sums_at_once; /* one span is all of a sum's terms, and its kernel stores the results */
+    int64_t totals;    /* for each sum, in one kept panel, at most */
 } ow_tiling;
 
 /* It may reorder the layout. */

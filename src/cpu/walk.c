@@ -9,7 +9,9 @@ typedef struct walker {
     int64_t extents[OW_MAX_RANK]; /* the panel's, which are less at an edge */
     char *stages[OW_MAX_OPERANDS];
     const char *staged_from[OW_MAX_OPERANDS];
-    double *totals; /* [sum][total and padding] */
+    ow_sum_box span;
+    bool is_measured; /* `span` is that of these extents */
+    double *totals;   /* [sum][total and padding] */
     ow_frame frame;
 } walker;
 
@@ -30,6 +32,7 @@ static void move_to(walker *walker, uint64_t d, int64_t at) {
     const int64_t extent = ow_min(sweep->tiling.panel[d], sweep->layout->extents[d] - at);
     if (extent > walker->extents[d]) /* the stages hold too little now */
         memset((void *)walker->staged_from, 0, sizeof walker->staged_from);
+    walker->is_measured &= extent == walker->extents[d];
     walker->at[d] = at;
     walker->extents[d] = extent;
 }
@@ -84,19 +87,22 @@ static void move_stage(walker *walker, uint64_t operand, bool scatter) {
                                walker->extents, tiling->panel_rank, size);
 }
 
-static ow_sum_box span_of(const walker *walker) {
-    const uint32_t reduced = walker->sweep->layout->reduced;
-    ow_sum_box span = {1, 1, 1};
-    for (int32_t d = 0; d < walker->sweep->tiling.span_rank; d++)
-        *(ow_has_bit(reduced, d)      ? &span.terms
-          : reduced & ((1U << d) - 1) ? &span.outer
-                                      : &span.inner) *= walker->extents[d];
-    span.term_stride = span.inner;
-    span.outer_stride = span.terms * span.inner;
-    if (walker->sweep->tiling.rows_apart)
-        *(reduced & 1 ? &span.outer_stride : &span.term_stride) =
-            walker->sweep->layout->strides[1][walker->sweep->code->sums[0].terms];
-    return span;
+static void measure_span(walker *walker) {
+    const ow_sweep *sweep = walker->sweep;
+    const uint32_t reduced = sweep->layout->reduced;
+    ow_sum_box *span = &walker->span;
+    *span = (ow_sum_box){1, 1, 1};
+    for (int32_t d = 0; d < sweep->tiling.span_rank; d++)
+        *(ow_has_bit(reduced, d)      ? &span->terms
+          : reduced & ((1U << d) - 1) ? &span->outer
+                                      : &span->inner) *= walker->extents[d];
+    span->term_stride = span->inner;
+    span->outer_stride = span->terms * span->inner;
+    if (sweep->tiling.rows_apart)
+        *(reduced & 1 ? &span->outer_stride : &span->term_stride) =
+            sweep->layout->strides[1][sweep->code->sums[0].terms];
+    span->is_mean = sweep->tiling.sums_at_once && sweep->code->sums[0].kind == OW_MEAN;
+    walker->is_measured = true;
 }
 
 /* Runs up to the first cache line of the result on its own, so that the rest is aligned. NumPy's
@@ -105,7 +111,7 @@ void ow_run_aligned(ow_frame *frame, const ow_sweep *sweep, int64_t count) {
     const uint64_t lead =
         (uint64_t)__builtin_ctzll(sweep->program->stored & sweep->layout->strided);
     const uint32_t gap = -(uintptr_t)frame->at[lead] % OW_CACHE_LINE;
-    if (gap > 0 && count >= 2048) {
+    if (gap > 0 && count >= (frame->slots.bypass_cache ? 256 : 2048)) {
         const int64_t head = gap / ow_operand_size(sweep, lead);
         ow_frame_call(frame, sweep->code, sweep->code->body, head);
         OW_EACH_BIT(k, sweep->layout->strided) {
@@ -133,7 +139,7 @@ static void run_fetching_ahead(const ow_frame *frame, const ow_sweep *sweep, int
 }
 
 static void run_body(ow_frame *frame, const ow_sweep *sweep, int64_t count) {
-    if (sweep->fetch_ahead)
+    if (sweep->fetch_ahead && sweep->code->body.count >= OW_MANY_PASSES)
         run_fetching_ahead(frame, sweep, count);
     else if (sweep->code->sum_count + sweep->code->tile_count == 0)
         ow_run_aligned(frame, sweep, count);
@@ -181,10 +187,13 @@ static void run_panel(walker *walker) {
     OW_EACH_BIT(k, tiling->staged & sweep->program->loaded) {
         move_stage(walker, k, false);
     }
-    const ow_sum_box span = span_of(walker);
+    if (!walker->is_measured)
+        measure_span(walker);
+    if (tiling->sums_at_once)
+        walker->span.results = corner_of(walker, sweep->code->sums[0].operand);
     const int64_t rows = tiling->panel_rank > tiling->span_rank ? walker->extents[1] : 1;
     for (int64_t row = 0; row < rows; row++)
-        run_row(walker, &span, row);
+        run_row(walker, &walker->span, row);
     OW_EACH_BIT(k, tiling->staged & sweep->program->stored) {
         move_stage(walker, k, true);
     }
@@ -243,14 +252,38 @@ static uint32_t kept_dims(const ow_layout *layout) {
 
 static void start_walker(walker *walker, const ow_sweep *sweep) {
     walker->sweep = sweep;
+    walker->is_measured = false;
     for (int32_t d = 0; d < sweep->layout->rank; d++)
         walker->at[d] = walker->extents[d] = 0;
+}
+
+static void run_tasks(walker *walker, int64_t begin, int64_t end) {
+    const ow_sweep *sweep = walker->sweep;
+    const int64_t parts = sweep->tiling.parts;
+    seek(walker, kept_dims(sweep->layout), begin / parts);
+    seek(walker, sweep->layout->reduced, 0);
+    for (int64_t task = begin; task < end; task++) {
+        if (sweep->code->sum_count && !sweep->tiling.sums_at_once)
+            run_sum_task(walker, task);
+        else
+            run_panel(walker);
+        if (parts == 1 || (task + 1) % parts == 0)
+            advance(walker, kept_dims(sweep->layout));
+    }
 }
 
 static void finish_cache_bypass(void) {
 #if defined(__x86_64__)
     __builtin_ia32_sfence(); /* such stores are not ordered with the barrier's otherwise */
 #endif
+}
+
+/* In a panel of several rows, what follows a span is the next row. */
+static int64_t next_row(const ow_sweep *sweep) {
+    const uint64_t direct = sweep->layout->strided & sweep->program->loaded & ~sweep->tiling.staged;
+    return direct && stage_rows(&sweep->tiling) > 1
+               ? sweep->layout->strides[1][__builtin_ctzll(direct)]
+               : 0;
 }
 
 void ow_walk(void *job, ow_worker worker) {
@@ -265,7 +298,8 @@ void ow_walk(void *job, ow_worker worker) {
     walker walker;
     start_walker(&walker, sweep);
     walker.totals = totals;
-    walker.frame.slots = (ow_slots){walker.frame.at, sweep->bypass_cache & ~tiling->staged};
+    walker.frame.slots = (ow_slots){walker.frame.at, sweep->bypass_cache & ~tiling->staged,
+                                    sweep->fetch_ahead, next_row(sweep)};
     OW_EACH_BIT(k, sweep->program->loaded) {
         walker.frame.at[k] = sweep->uniforms->at[k];
     }
@@ -278,17 +312,8 @@ void ow_walk(void *job, ow_worker worker) {
     }
 
     const int64_t tasks = tiling->kept_panels * tiling->parts;
-    const int64_t begin = ow_share_start(tasks, worker.index, worker.count);
-    const int64_t end = ow_share_start(tasks, worker.index + 1, worker.count);
-    seek(&walker, kept_dims(sweep->layout), begin / tiling->parts);
-    for (int64_t task = begin; task < end; task++) {
-        if (code->sum_count)
-            run_sum_task(&walker, task);
-        else
-            run_panel(&walker);
-        if (tiling->parts == 1 || (task + 1) % tiling->parts == 0)
-            advance(&walker, kept_dims(sweep->layout));
-    }
+    run_tasks(&walker, ow_share_start(tasks, worker.index, worker.count),
+              ow_share_start(tasks, worker.index + 1, worker.count));
     if (sweep->bypass_cache)
         finish_cache_bypass();
 }

@@ -33,7 +33,9 @@ typedef struct ow_traits {
     uint8_t outputs;
     uint32_t wide_inputs; /* bits: those that are f32 where the others have 16 bits */
     uint32_t wide_outputs;
+    uint32_t sums;  /* bits: outputs whose one use is a sum of all their elements */
     uint32_t norms; /* bits: outputs whose one use is a sum of all their squares */
+    uint32_t flags; /* bits: at most two coefficients that are only given to is_set */
     bool selects;   /* its result is an input, the negative of one, or a small whole number */
     bool calls;     /* a library function, across which no register is kept */
 } ow_traits;

@@ -82,8 +82,11 @@ ow_value_id ow_program_op(ow_program *program, const ow_op_use *use, const ow_va
             end[k] = (ow_value_id)(first + k);
     }
     const ow_dtype compute = compute_dtype(program, use->result, args);
-    return reduces ? ow_program_step(program, recipe->formula_to_sum, compute, args, compute)
-                   : ow_program_step(program, recipe->formula, compute, args, use->result);
+    bool sums_many = false;
+    for (const ow_value_id *arg = args; reduces && arg < end; arg++)
+        sums_many |= !program->values[*arg].uniform;
+    return ow_program_step(program, sums_many ? recipe->formula_to_sum : recipe->formula, compute,
+                           args, reduces ? compute : use->result);
 }
 
 ow_program_size ow_op_size(const ow_op *op) {

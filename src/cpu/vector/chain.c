@@ -3,6 +3,7 @@
 #include "cpu/chain.h"
 
 #include "cpu/vector/formulas.h"
+#include "cpu/vector/total.h"
 
 /* Half of the registers, which leaves the rest for a formula. */
 #if defined(OW_ISA_avx512) || defined(OW_ISA_neon)
@@ -24,6 +25,17 @@ INLINE real vector_of(const char *cell, int64_t v) {
 
 INLINE void set_vector(char *cell, int64_t v, real x) {
     store(LANE_DTYPE, cell + v * VECTOR_BYTES, x, LANES, false);
+}
+
+INLINE void add_held(char *cell, const real *held, int64_t count) {
+    total sums[2] = {0};
+    if (count >= BLOCK) {
+        EACH_HELD(v) total_add(&sums[v % 2], held[v], false);
+    } else {
+        EACH_HELD(v) total_add(&sums[v % 2], first_lanes(held[v], count - v * LANES), false);
+    }
+    total_merge(&sums[0], &sums[1]);
+    add_to_doubles(cell, total_lanes(&sums[0]));
 }
 
 INLINE void apply(formula_function *formula, ow_traits traits, int form, real *held,
@@ -61,16 +73,37 @@ INLINE void apply(formula_function *formula, ow_traits traits, int form, real *h
     FORM((first) + 1, __VA_ARGS__) FORM((first) + 2, __VA_ARGS__) FORM((first) + 3, __VA_ARGS__)
 #define WANTED(...) FORMS(0, __VA_ARGS__) FORMS(4, __VA_ARGS__)
 
-static __attribute__((noinline)) void run_links(const ow_link *link, char *const *cells) {
+/* Memory stays busy only if it is asked for a little at a time: a processor drops most of a burst.
+ * So each link fetches its share of a later block. */
+typedef struct stream {
+    const char *start;
+    int64_t size; /* of an element */
+} stream;
+
+enum { MOST_STREAMS = 64 };
+
+typedef struct lookahead {
+    stream streams[MOST_STREAMS];
+    int64_t count, share;
+} lookahead;
+
+static __attribute__((noinline)) void run_links(const ow_link *link, char *const *cells,
+                                                const lookahead *lookahead, int64_t at,
+                                                int64_t count) {
+    const stream *const streams = lookahead->streams, *const end = streams + lookahead->count;
+    const int64_t share = lookahead->share;
     real held[HELD];
     EACH_HELD(v) held[v] = splat(0);
-    for (;; link++) {
+    for (int64_t ahead = at + 2 * (int64_t)BLOCK;; link++, ahead += share) {
+        for (const stream *each = streams; __builtin_expect(each < end, 0); each++)
+            ow_prefetch(each->start, ahead * each->size);
         char *first = cells[link->cells[0]];
         switch (link->action) {
         case OW_LINK_END: return;
         case OW_LINK_TAKE: EACH_HELD(v) held[v] = vector_of(first, v); break;
         case OW_LINK_TAKE_UNIFORM: EACH_HELD(v) held[v] = load_uniform(first); break;
         case OW_LINK_PUT: EACH_HELD(v) set_vector(first, v, held[v]); break;
+        case OW_LINK_SUM: add_held(first, held, count); break;
         case OW_LINK_SPREAD: {
             const real x = load_uniform(cells[link->cells[1]]);
             EACH_HELD(v) set_vector(first, v, x);
@@ -87,7 +120,7 @@ static __attribute__((noinline)) void run_links(const ow_link *link, char *const
 }
 
 /* A whole block that is aligned and needs no widening is used where it lies. */
-INLINE char *fetch(ow_dtype dtype, char *from, char *spare, int64_t count, bool prefetch) {
+INLINE char *fetch(ow_dtype dtype, char *from, char *spare, int64_t count) {
     const int64_t size = stored_size(dtype);
     if (count < BLOCK) {
         for (int64_t v = 0; v < HELD; v++)
@@ -96,11 +129,6 @@ INLINE char *fetch(ow_dtype dtype, char *from, char *spare, int64_t count, bool 
                            ? load(dtype, from + v * LANES * size, ow_min(count - v * LANES, LANES))
                            : splat(0));
         return spare;
-    }
-    if (prefetch) {
-        UNROLLED
-        for (int64_t at = 0; at < BLOCK * size; at += 64)
-            prefetch_after(from + at);
     }
     if (dtype == LANE_DTYPE && (uintptr_t)from % VECTOR_BYTES == 0)
         return from;
@@ -121,55 +149,86 @@ INLINE void deliver(ow_dtype dtype, char *to, const char *from, int64_t count, b
     }
 }
 
-/* Runs the statement with `dtype` as a constant. */
-#define FOR_DTYPE(constant, value, ...)                           \
-    if ((value) == OW_##constant) {                               \
-        const ow_dtype dtype = OW_##constant;                     \
-        char *memory = slots->at[slot] + at * stored_size(dtype); \
-        __VA_ARGS__;                                              \
+/* Runs the statement with the port's `dtype` as a constant, and `memory` at its element `at`. */
+#define FOR_DTYPE(constant, port, at, ...)                                 \
+    if ((port).dtype == OW_##constant) {                                   \
+        const ow_dtype dtype = OW_##constant;                              \
+        char *memory = slots->at[(port).slot] + (at) * stored_size(dtype); \
+        __VA_ARGS__;                                                       \
     }
+
+typedef char block[HELD * VECTOR_BYTES];
+
+/* Where each kind of port begins. Each port but a uniform one has a block of its own. */
+typedef struct ports {
+    const ow_chain_port *list;
+    int inputs, outputs, sums, end;
+} ports;
+
+INLINE void run_block(const ow_slots *slots, ports ports, char **cells, block *blocks,
+                      const lookahead *lookahead, int64_t at, int64_t count) {
+    for (int k = ports.inputs; k < ports.outputs; k++) {
+        EACH_STORAGE(FOR_DTYPE, ports.list[k], at,
+                     cells[k] = fetch(dtype, memory, blocks[k - ports.inputs], count))
+    }
+    for (int k = ports.outputs; k < ports.sums; k++) {
+        const ow_chain_port port = ports.list[k];
+        const bool direct =
+            port.dtype == LANE_DTYPE && count >= BLOCK && !bypasses_cache(slots, port.slot);
+        cells[k] =
+            direct ? slots->at[port.slot] + at * (int64_t)sizeof(lane) : blocks[k - ports.inputs];
+    }
+    run_links((const ow_link *)(ports.list + ports.end), cells, lookahead, at, count);
+    for (int k = ports.outputs; k < ports.sums; k++) {
+        if (cells[k] == blocks[k - ports.inputs]) {
+            EACH_STORAGE(
+                FOR_DTYPE, ports.list[k], at,
+                deliver(dtype, memory, cells[k], count, bypasses_cache(slots, ports.list[k].slot)))
+        }
+    }
+}
+
+/* A chain too short to fetch every line has so little to compute that it need not. */
+INLINE void look_ahead(lookahead *lookahead, const ow_slots *slots, ports ports, uint32_t links) {
+    lookahead->count = 0;
+    lookahead->share = slots->fetch_ahead ? (BLOCK + links - 1) / links : 0;
+    uint64_t wanted = lookahead->share * (int64_t)sizeof(lane) <= 2 * (int64_t)OW_CACHE_LINE
+                          ? slots->fetch_ahead
+                          : 0;
+    for (int k = ports.inputs; wanted && k < ports.sums; k++) {
+        const ow_chain_port port = ports.list[k];
+        if (port.slot >= MOST_STREAMS || !ow_has_bit(wanted, port.slot))
+            continue;
+        wanted &= ~OW_BIT(port.slot);
+        lookahead->streams[lookahead->count++] =
+            (stream){slots->at[port.slot], stored_size(port.dtype)};
+    }
+}
 
 void EXPORTED(JOIN(chain, OW_LANE))(const ow_slots *slots, const ow_slot *args, uint32_t mode,
                                     int64_t count) {
     const ow_chain *chain = (const ow_chain *)args;
-    const ow_chain_port *ports = (const ow_chain_port *)(chain + 1);
-    const int first_output = chain->uniforms + chain->inputs, end = first_output + chain->outputs;
-    const ow_link *links = (const ow_link *)(ports + end);
-    _Alignas(64) char blocks[chain->cells - chain->uniforms][HELD * VECTOR_BYTES];
+    ports ports = {(const ow_chain_port *)(chain + 1), chain->uniforms};
+    ports.outputs = ports.inputs + chain->inputs;
+    ports.sums = ports.outputs + chain->outputs;
+    ports.end = ports.sums + chain->sums;
+    _Alignas(64) block blocks[chain->cells - ports.inputs];
     char *cells[chain->cells];
-    lane uniforms[chain->uniforms + 1];
-    for (int k = 0; k < chain->uniforms; k++) {
-        memcpy(&uniforms[k], slots->at[ports[k].slot], sizeof(lane));
+    lane uniforms[ports.inputs + 1];
+    for (int k = 0; k < ports.inputs; k++) {
+        memcpy(&uniforms[k], slots->at[ports.list[k].slot], sizeof(lane));
         if (isnan(uniforms[k])) /* as round_bf16_result needs */
             uniforms[k] = NAN;
         cells[k] = (char *)&uniforms[k];
     }
-    for (int k = end; k < chain->cells; k++)
-        cells[k] = blocks[k - chain->uniforms];
-    (void)mode;
-
-    for (int64_t at = 0; at < count; at += BLOCK) {
-        for (int k = chain->uniforms; k < first_output; k++) {
-            const ow_slot slot = ports[k].slot;
-            EACH_STORAGE(FOR_DTYPE, ports[k].dtype,
-                         cells[k] =
-                             fetch(dtype, memory, blocks[k - chain->uniforms], count - at, true))
-        }
-        for (int k = first_output; k < end; k++) {
-            const ow_slot slot = ports[k].slot;
-            const bool direct =
-                ports[k].dtype == LANE_DTYPE && count - at >= BLOCK && !bypasses_cache(slots, slot);
-            cells[k] =
-                direct ? slots->at[slot] + at * (int64_t)sizeof(lane) : blocks[k - chain->uniforms];
-        }
-        run_links(links, cells);
-        for (int k = first_output; k < end; k++) {
-            const ow_slot slot = ports[k].slot;
-            if (cells[k] == blocks[k - chain->uniforms]) {
-                EACH_STORAGE(
-                    FOR_DTYPE, ports[k].dtype,
-                    deliver(dtype, memory, cells[k], count - at, bypasses_cache(slots, slot)))
-            }
-        }
-    }
+    for (int k = ports.sums; k < chain->cells; k++)
+        cells[k] = blocks[k - ports.inputs];
+    for (int k = ports.sums; k < ports.end; k++)
+        memset(cells[k], 0, sizeof(doubles));
+    lookahead lookahead;
+    look_ahead(&lookahead, slots, ports, mode);
+    for (int64_t at = 0; at < count; at += BLOCK)
+        run_block(slots, ports, cells, blocks, &lookahead, at, count - at);
+    for (int k = ports.sums; k < ports.end; k++)
+        *(double *)slots->at[ports.list[k].slot] += add_lanes(doubles_at(cells[k]));
 }

@@ -55,6 +55,13 @@ INLINE double saturate(double x, double low, double high) {
     return above > high ? high : above;
 }
 
+/* The largest int32 is not a float, so that end is mended after the conversion. */
+INLINE int32_t saturate_f32(float x, int32_t low, int32_t high) {
+    const float top = high == INT32_MAX ? 0x1.fffffep30F : (float)high;
+    const float number = isnan(x) ? 0 : x, above = number < (float)low ? (float)low : number;
+    return above > top ? high : (int32_t)(above > top ? top : above);
+}
+
 INLINE float to_odd_f32(double x) {
     const float nearest = (float)x;
     uint32_t raw;
@@ -79,6 +86,8 @@ INLINE double to_odd_f64(int64_t x) {
 #define HIGHEST(type) (LOWEST(type) + (double)OW_BIT(8 * sizeof(type)) - 1)
 #define SATURATING(from, to) \
     BY_ELEMENTS(from##_to_##to, from, to, (I32)saturate(x, LOWEST(to), HIGHEST(to)))
+#define SATURATING_F32(from, to) \
+    BY_ELEMENTS(from##_to_##to, from, to, saturate_f32(x, (I32)LOWEST(to), (I32)HIGHEST(to)))
 #define SATURATING_WIDE(from, to)         \
     BY_ELEMENTS(from##_to_##to, from, to, \
                 x >= 0x1p63 ? INT64_MAX : (I64)saturate(x, -0x1p63, 0x1p63))
@@ -91,6 +100,9 @@ INLINE double to_odd_f64(int64_t x) {
     X(PLAIN, I32, F64)       X(PLAIN, I64, F64)       X(PLAIN, I32, F32) \
     X(SATURATING, F64, I8)   X(SATURATING, F64, U8)   X(SATURATING, F64, I16) \
     X(SATURATING, F64, I32)  X(SATURATING_WIDE, F64, I64) \
+    X(SATURATING_F32, F32, I8) X(SATURATING_F32, F32, U8) X(SATURATING_F32, F32, I16) \
+    X(SATURATING_F32, F32, I32) \
+    X(PLAIN, I8, F32)        X(PLAIN, U8, F32)        X(PLAIN, I16, F32) \
     X(PLAIN, I8, I64)        X(PLAIN, U8, I64)        X(PLAIN, I16, I64)      X(PLAIN, I32, I64) \
     X(PLAIN, I64, I8)        X(PLAIN, I64, U8)        X(PLAIN, I64, I16)      X(PLAIN, I64, I32) \
     X(NON_ZERO, BOOL, F32)   X(NON_ZERO, BOOL, F64)   X(NON_ZERO, BOOL, I32)  X(NON_ZERO, BOOL, I64) \

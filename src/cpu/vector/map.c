@@ -15,7 +15,8 @@ typedef struct loop {
     real uniform[OW_MAX_FORMULA_INPUTS];
     const char *from[OW_MAX_FORMULA_INPUTS];
     char *to[OW_MAX_FORMULA_OUTPUTS];
-    total norms[OW_MAX_FORMULA_OUTPUTS];
+    total totals[OW_MAX_FORMULA_OUTPUTS];
+    int64_t ahead; /* in bytes */
 } loop;
 
 INLINE ow_dtype dtype_of(form form, uint32_t wide, int port) {
@@ -32,23 +33,31 @@ INLINE void read_inputs(form form, const loop *loop, real *in, int64_t at, int64
         if (!__builtin_expect(ow_has_bit(spans, k), k < traits.tensors))
             continue;
         if (prefetch)
-            prefetch_after(loop->from[k] + at * stored_size(dtype));
+            ow_prefetch(loop->from[k], at * stored_size(dtype) + loop->ahead);
         in[k] = load(dtype, loop->from[k] + at * stored_size(dtype), count);
     }
 }
 
 INLINE void write_outputs(form form, loop *loop, const real *out, int64_t at, int64_t count,
-                          uint32_t past_cache) {
+                          bool prefetch, uint32_t past_cache) {
     UNROLLED
     for (int k = 0; k < form.traits.outputs; k++) {
         const ow_dtype dtype = dtype_of(form, form.traits.wide_outputs, k);
-        if (ow_has_bit(form.traits.norms, k))
-            total_add(&loop->norms[k],
-                      __builtin_constant_p(count) ? out[k] : first_lanes(out[k], count), true);
-        else
-            store(dtype, loop->to[k] + at * stored_size(dtype), out[k], count,
-                  ow_has_bit(past_cache, k));
+        if (ow_has_bit(form.traits.sums | form.traits.norms, k)) {
+            total_add(&loop->totals[k],
+                      __builtin_constant_p(count) ? out[k] : first_lanes(out[k], count),
+                      ow_has_bit(form.traits.norms, k));
+            continue;
+        }
+        if (prefetch && !ow_has_bit(past_cache, k))
+            ow_prefetch(loop->to[k], at * stored_size(dtype) + loop->ahead);
+        store(dtype, loop->to[k] + at * stored_size(dtype), out[k], count,
+              ow_has_bit(past_cache, k));
     }
+}
+
+INLINE bool starts_line(form form, int64_t vector) {
+    return form.traits.wide_inputs || vector * LANES * stored_size(form.dtype) % OW_CACHE_LINE == 0;
 }
 
 /* Several vectors at once give the processor independent chains of arithmetic to overlap. */
@@ -56,17 +65,16 @@ INLINE void apply(formula_function *formula, form form, loop *loop, int64_t at, 
                   int64_t count, uint32_t spans, bool prefetch, uint32_t past_cache) {
     real in[MOST_AT_ONCE][OW_MAX_FORMULA_INPUTS], out[MOST_AT_ONCE][OW_MAX_FORMULA_OUTPUTS];
     UNROLLED
-    for (int64_t v = 0; v < vectors; v++) {
-        const bool starts_line =
-            form.traits.wide_inputs || v * LANES * stored_size(form.dtype) % 64 == 0;
-        read_inputs(form, loop, in[v], at + v * LANES, count, spans, prefetch && starts_line);
-    }
+    for (int64_t v = 0; v < vectors; v++)
+        read_inputs(form, loop, in[v], at + v * LANES, count, spans,
+                    prefetch && starts_line(form, v));
     UNROLLED
     for (int64_t v = 0; v < vectors; v++)
         formula(in[v], out[v]);
     UNROLLED
     for (int64_t v = 0; v < vectors; v++)
-        write_outputs(form, loop, out[v], at + v * LANES, count, past_cache);
+        write_outputs(form, loop, out[v], at + v * LANES, count, prefetch && starts_line(form, v),
+                      past_cache);
 }
 
 /* The outputs whose stores should, and can, go straight to memory. */
@@ -83,12 +91,35 @@ INLINE uint32_t outputs_past_cache(form form, const loop *loop, const ow_slots *
     return chosen;
 }
 
+INLINE int flag_port(form form, int flag) {
+    return flag ? 31 - __builtin_clz(form.traits.flags) : __builtin_ctz(form.traits.flags);
+}
+
+INLINE int flags_of(form form, const loop *loop) {
+    return form.traits.flags ? is_set(loop->uniform[flag_port(form, 0)]) +
+                                   2 * is_set(loop->uniform[flag_port(form, 1)])
+                             : 0;
+}
+
+/* With the flags as constants, no branch stands between the vectors, and they can interleave. */
+INLINE void run_usual(formula_function *formula, form form, loop *loop, int64_t whole,
+                      int64_t vectors, uint32_t past_cache, int flags) {
+    if (form.traits.flags) {
+        loop->uniform[flag_port(form, 0)] = splat(flags & 1);
+        loop->uniform[flag_port(form, 1)] = splat(flags >> 1);
+    }
+    for (int64_t at = 0; at < whole; at += vectors * LANES)
+        apply(formula, form, loop, at, vectors, LANES, (1U << form.traits.tensors) - 1, true,
+              past_cache);
+}
+
 INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, const ow_slots *slots,
                 const ow_slot *args, uint32_t mode, int64_t count) {
     const int inputs = traits.tensors + traits.coefficients;
     const uint32_t spans = mode & OW_MODE_SPANS, usual_spans = (1U << traits.tensors) - 1;
     const form form = {dtype, traits};
     loop loop;
+    loop.ahead = slots->next_span ? slots->next_span * stored_size(dtype) : PREFETCH_BYTES;
     UNROLLED
     for (int k = 0; k < inputs; k++) {
         loop.from[k] = slots->at[args[k]];
@@ -97,34 +128,39 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
     UNROLLED
     for (int k = 0; k < traits.outputs; k++) {
         loop.to[k] = slots->at[args[inputs + k]];
-        loop.norms[k] = (total){0};
+        loop.totals[k] = (total){0};
     }
 
-    const int64_t vectors = traits.outputs > 2 ? 2 : MOST_AT_ONCE, stride = vectors * LANES,
-                  whole = count & -stride;
+    const int64_t vectors = traits.outputs > 2 ? 2 : MOST_AT_ONCE, stride = vectors * LANES;
     const bool prefetch = (mode & OW_MODE_PREFETCH) != 0;
-    if (spans == usual_spans && (prefetch || traits.coefficients > 0)) {
-        const uint32_t past_cache =
-            traits.norms ? 0 : outputs_past_cache(form, &loop, slots, args + inputs);
-        for (int64_t at = 0; at < whole; at += stride)
-            apply(formula, form, &loop, at, vectors, LANES, usual_spans, true, past_cache);
+    const uint32_t past_cache =
+        traits.sums | traits.norms ? 0 : outputs_past_cache(form, &loop, slots, args + inputs);
+    int64_t done = count & -stride;
+    if (spans == usual_spans && (prefetch || past_cache || traits.coefficients > 0)) {
+        switch (flags_of(form, &loop)) {
+        case 0: run_usual(formula, form, &loop, done, vectors, past_cache, 0); break;
+        case 1: run_usual(formula, form, &loop, done, vectors, past_cache, 1); break;
+        case 2: run_usual(formula, form, &loop, done, vectors, past_cache, 2); break;
+        default: run_usual(formula, form, &loop, done, vectors, past_cache, 3);
+        }
     } else if (spans == usual_spans) {
-        for (int64_t at = 0; at < whole; at += stride)
+        for (int64_t at = 0; at < done; at += stride)
             apply(formula, form, &loop, at, vectors, LANES, usual_spans, false, 0);
     } else if (inputs == 2 && spans == 1) { /* a tensor and a number */
-        for (int64_t at = 0; at < whole; at += stride)
-            apply(formula, form, &loop, at, vectors, LANES, 1, prefetch, 0);
+        for (int64_t at = 0; at < done; at += stride)
+            apply(formula, form, &loop, at, vectors, LANES, 1, prefetch, past_cache);
     } else {
-        for (int64_t at = 0; at < whole; at += LANES)
-            apply(formula, form, &loop, at, 1, LANES, spans, prefetch, 0);
+        done = 0;
     }
-    for (int64_t at = whole; at < count; at += LANES)
-        apply(formula, form, &loop, at, 1, ow_min(count - at, LANES), spans, false, 0);
+    for (; done + LANES <= count; done += LANES)
+        apply(formula, form, &loop, done, 1, LANES, spans, prefetch, past_cache);
+    if (done < count)
+        apply(formula, form, &loop, done, 1, count - done, spans, false, 0);
 
     UNROLLED
     for (int k = 0; k < traits.outputs; k++) {
-        if (ow_has_bit(traits.norms, k))
-            *(double *)loop.to[k] += total_value(&loop.norms[k]);
+        if (ow_has_bit(traits.sums | traits.norms, k))
+            *(double *)loop.to[k] += total_value(&loop.totals[k]);
     }
 }
 

@@ -2,19 +2,44 @@
 #include "cpu/vector/access.h"
 #include "cpu/vector/total.h"
 
-INLINE void add_from(total *sum, ow_dtype dtype, const char *from, int64_t count, bool squares) {
+/* Up to a vector of doubles. Widening straight from memory spares splitting a vector of lanes. */
+INLINE doubles load_piece(ow_dtype dtype, const char *from, int64_t count) {
 #if defined(OW_LANE_F32) && defined(OW_ISA_avx512)
-    /* Widening halves straight from memory spares the shuffle that would split a vector. */
-    if (dtype == OW_F32 && __builtin_constant_p(count)) {
-        UNROLLED
-        for (int64_t k = 0; k < PIECES; k++)
-            total_add_piece(sum, (int)k,
-                            _mm512_cvtps_pd(_mm256_loadu_ps((const float *)from + k * DOUBLES)),
-                            squares);
+    if (dtype == OW_F32 && __builtin_constant_p(count))
+        return _mm512_cvtps_pd(_mm256_loadu_ps((const float *)from));
+#elif defined(OW_LANE_F32) && defined(OW_ISA_avx2)
+    if (dtype == OW_F32 && __builtin_constant_p(count))
+        return _mm256_cvtps_pd(_mm_loadu_ps((const float *)from));
+#endif
+    return widen_piece(load(dtype, from, count), 0);
+}
+
+INLINE void add_from(total *sum, ow_dtype dtype, const char *from, int64_t count, bool squares) {
+    if (dtype != OW_F32 || VECTOR_BYTES < 32 || !__builtin_constant_p(count)) {
+        total_add(sum, load(dtype, from, count), squares);
         return;
     }
-#endif
-    total_add(sum, load(dtype, from, count), squares);
+    UNROLLED
+    for (int k = 0; k < PIECES; k++)
+        total_add_piece(sum, k, load_piece(dtype, from + k * sizeof(float[DOUBLES]), DOUBLES),
+                        squares);
+}
+
+/* Gives the first `count` of these sums to the totals, or the results, from number `first` on. */
+INLINE void deliver(double *totals, const ow_sum_box *box, int64_t first, doubles sums,
+                    int64_t count) {
+    if (!OW_FLOATING || !box->results) {
+        add_to_doubles(totals + first, sums);
+        return;
+    }
+    if (box->is_mean)
+        sums /= (double)box->terms;
+    const piece_of_real rounded = narrow_piece(sums);
+    char *to = (char *)box->results + first * (int64_t)sizeof(lane);
+    if (count >= DOUBLES)
+        memcpy(to, &rounded, sizeof rounded);
+    else if (count > 0)
+        write_part(to, &rounded, sizeof rounded, count * (int64_t)sizeof(lane));
 }
 
 INLINE doubles sum_row(ow_dtype dtype, const char *row, int64_t count, bool squares) {
@@ -54,15 +79,8 @@ INLINE doubles add_pairs(doubles a, doubles b) {
 #endif
 }
 
-INLINE void add_to_totals(double *totals, doubles sums) {
-    doubles before;
-    memcpy(&before, totals, sizeof before);
-    sums += before;
-    memcpy(totals, &sums, sizeof sums);
-}
-
 /* Adding across the lanes is what a short row costs, so a vector's worth of rows share it. */
-INLINE void fold_rows(double *totals, doubles *rows) {
+INLINE doubles fold_rows(doubles *rows) {
     UNROLLED
     for (int64_t round = __builtin_ctz(DOUBLES) - 1; round >= 0; round--) {
         const int64_t pairs = 1 << round;
@@ -70,33 +88,105 @@ INLINE void fold_rows(double *totals, doubles *rows) {
         for (int64_t k = 0; k < pairs; k++)
             rows[k] = add_pairs(rows[2 * k], rows[2 * k + 1]);
     }
-    add_to_totals(totals, rows[0]);
+    return rows[0];
 }
 
-INLINE void sum_rows(ow_dtype dtype, double *totals, const char *terms, ow_sum_box box,
-                     bool squares) {
-    const int64_t pitch = box.outer_stride * stored_size(dtype);
-    int64_t first = 0;
-    for (; box.terms <= DOUBLES && first + DOUBLES <= box.outer; first += DOUBLES) {
-        doubles rows[DOUBLES];
-        UNROLLED
-        for (int64_t k = 0; k < DOUBLES; k++) {
-            const doubles row = widen_piece(load(dtype, terms + (first + k) * pitch, box.terms), 0);
-            rows[k] = squares ? row * row : row;
-        }
-        fold_rows(totals + first, rows);
+INLINE void add_to_rows(doubles *rows, ow_dtype dtype, const char *from, int64_t pitch,
+                        int64_t count, bool squares) {
+    UNROLLED
+    for (int64_t k = 0; k < DOUBLES; k++) {
+        const doubles piece = load_piece(dtype, from + k * pitch, count);
+        rows[k] = squares ? plus_square(rows[k], piece) : rows[k] + piece;
     }
-    for (; first < box.outer; first += DOUBLES) {
+}
+
+/* Side by side, which needs no partial sums within a row. */
+INLINE doubles sum_short_rows(ow_dtype dtype, const char *from, int64_t pitch, int64_t terms,
+                              bool squares) {
+    const int64_t size = stored_size(dtype);
+    doubles rows[DOUBLES] = {0};
+    int64_t at = 0;
+    for (; at + DOUBLES <= terms; at += DOUBLES)
+        add_to_rows(rows, dtype, from + at * size, pitch, DOUBLES, squares);
+    if (at < terms)
+        add_to_rows(rows, dtype, from + at * size, pitch, terms - at, squares);
+    return fold_rows(rows);
+}
+
+INLINE truth lane_numbers(void) {
+    truth numbers = {0};
+    UNROLLED
+    for (int k = 0; k < LANES; k++)
+        numbers[k] = k;
+    return numbers;
+}
+
+/* From the lanes of `a` and then `b`, with indices that wrap around. */
+INLINE real pick_lanes(real a, real b, truth indices) {
+#if defined(__clang__)
+    return BY_LANE((indices[k] & LANES ? b : a)[indices[k] % LANES]);
+#else
+    return __builtin_shuffle(a, b, indices);
+#endif
+}
+
+/* Rows of 2 to 4 terms with no gap between them are taken apart into columns. The count is a
+ * constant, and so are the permutations. */
+INLINE total sum_tiny_rows(ow_dtype dtype, const char *from, int terms) {
+    real vectors[4] = {0};
+    UNROLLED
+    for (int64_t v = 0; v < terms; v++)
+        vectors[v] = load(dtype, from + v * LANES * stored_size(dtype), LANES);
+    total sums = {0};
+    UNROLLED
+    for (int term = 0; term < terms; term++) {
+        const truth indices = lane_numbers() * terms + term;
+        const real column = pick_lanes(vectors[0], vectors[1], indices);
+        const truth later = lane_numbers() + ((indices >= 2 * LANES) & LANES);
+        total_add(&sums,
+                  terms == 2
+                      ? column
+                      : pick_lanes(column, pick_lanes(vectors[2], vectors[3], indices), later),
+                  false);
+    }
+    return sums;
+}
+
+INLINE void deliver_total(double *totals, const ow_sum_box *box, int64_t first, const total *sums,
+                          int64_t count) {
+    UNROLLED
+    for (int64_t k = 0; k < PIECES; k++)
+        deliver(totals, box, first + k * DOUBLES, sums->pieces[k], count - k * DOUBLES);
+}
+
+INLINE void sum_rows(ow_dtype dtype, double *totals, const char *terms, const ow_sum_box *box,
+                     bool squares) {
+    enum { LONG_ROW = 128 };
+    const int64_t pitch = box->outer_stride * stored_size(dtype);
+    const bool tiny =
+        !squares && box->terms == box->outer_stride && box->terms >= 2 && box->terms <= 4;
+    int64_t first = 0;
+    for (; tiny && first + LANES <= box->outer; first += LANES) {
+        const char *from = terms + first * pitch;
+        const total sums = box->terms == 2   ? sum_tiny_rows(dtype, from, 2)
+                           : box->terms == 3 ? sum_tiny_rows(dtype, from, 3)
+                                             : sum_tiny_rows(dtype, from, 4);
+        deliver_total(totals, box, first, &sums, LANES);
+    }
+    for (; box->terms < LONG_ROW && first + DOUBLES <= box->outer; first += DOUBLES)
+        deliver(totals, box, first,
+                sum_short_rows(dtype, terms + first * pitch, pitch, box->terms, squares), DOUBLES);
+    for (; first < box->outer; first += DOUBLES) {
         doubles rows[DOUBLES] = {0};
-        for (int64_t k = 0; k < DOUBLES && first + k < box.outer; k++)
-            rows[k] = sum_row(dtype, terms + (first + k) * pitch, box.terms, squares);
-        fold_rows(totals + first, rows);
+        for (int64_t k = 0; k < DOUBLES && first + k < box->outer; k++)
+            rows[k] = sum_row(dtype, terms + (first + k) * pitch, box->terms, squares);
+        deliver(totals, box, first, fold_rows(rows), box->outer - first);
     }
 }
 
 /* Adds down `vectors` vectors of columns, each `width` lanes wide. */
-INLINE void sum_columns(ow_dtype dtype, double *totals, const char *top, const ow_sum_box *box,
-                        int64_t vectors, int64_t width, bool squares) {
+INLINE void sum_columns(ow_dtype dtype, double *totals, const ow_sum_box *box, int64_t first,
+                        const char *top, int64_t vectors, int64_t width, bool squares) {
     const int64_t size = stored_size(dtype);
     total sums[4] = {0};
     for (int64_t term = 0; term < box->terms; term++, top += box->term_stride * size) {
@@ -107,24 +197,24 @@ INLINE void sum_columns(ow_dtype dtype, double *totals, const char *top, const o
         }
     }
     UNROLLED
-    for (int64_t k = 0; k < vectors * PIECES; k++)
-        add_to_totals(totals + k * DOUBLES, sums[k / PIECES].pieces[k % PIECES]);
+    for (int64_t v = 0; v < vectors; v++)
+        deliver_total(totals, box, first + v * LANES, &sums[v], width);
 }
 
 INLINE void sum_box(ow_dtype dtype, double *totals, const char *terms, ow_sum_box box,
                     bool squares) {
     const int64_t size = stored_size(dtype), wide = 4 * (int64_t)LANES;
     if (box.inner == 1 && box.term_stride == 1) {
-        sum_rows(dtype, totals, terms, box, squares);
+        sum_rows(dtype, totals, terms, &box, squares);
         return;
     }
-    for (int64_t outer = 0; outer < box.outer;
-         outer++, totals += box.inner, terms += box.outer_stride * size) {
+    for (int64_t outer = 0; outer < box.outer; outer++, terms += box.outer_stride * size) {
+        const int64_t first = outer * box.inner;
         int64_t at = 0;
         for (; at + wide <= box.inner; at += wide)
-            sum_columns(dtype, totals + at, terms + at * size, &box, 4, LANES, squares);
+            sum_columns(dtype, totals, &box, first + at, terms + at * size, 4, LANES, squares);
         for (; at < box.inner; at += LANES)
-            sum_columns(dtype, totals + at, terms + at * size, &box, 1,
+            sum_columns(dtype, totals, &box, first + at, terms + at * size, 1,
                         ow_min(box.inner - at, LANES), squares);
     }
 }

@@ -27,6 +27,12 @@ INLINE doubles widen_piece(real x, int piece) {
 #endif
 }
 
+typedef VECTOR_OF(lane, DOUBLES) piece_of_real;
+
+INLINE piece_of_real narrow_piece(doubles x) {
+    return __builtin_convertvector(x, piece_of_real);
+}
+
 INLINE doubles plus_square(doubles sum, doubles x) {
 #if defined(OW_ISA_avx512)
     return _mm512_fmadd_pd(x, x, sum);
@@ -57,8 +63,7 @@ INLINE doubles total_lanes(const total *sum) {
     return PIECES == 2 ? sum->pieces[0] + sum->pieces[PIECES - 1] : sum->pieces[0];
 }
 
-INLINE double total_value(const total *sum) {
-    const doubles all = total_lanes(sum);
+INLINE double add_lanes(doubles all) {
 #if defined(OW_ISA_avx512)
     return _mm512_reduce_add_pd(all);
 #elif defined(OW_ISA_avx2)
@@ -66,6 +71,21 @@ INLINE double total_value(const total *sum) {
 #else
     return all[0] + all[1];
 #endif
+}
+
+INLINE double total_value(const total *sum) {
+    return add_lanes(total_lanes(sum));
+}
+
+INLINE doubles doubles_at(const void *memory) {
+    doubles x;
+    memcpy(&x, memory, sizeof x);
+    return x;
+}
+
+INLINE void add_to_doubles(void *memory, doubles x) {
+    x += doubles_at(memory);
+    memcpy(memory, &x, sizeof x);
 }
 
 #endif

@@ -82,8 +82,7 @@ INLINE real real_tanh(real x) {
 INLINE real split_log(real x, real *n) {
 #if defined(OW_ISA_avx512)
     const real m = X86(getmant)(x, _MM_MANT_NORM_p75_1p5, _MM_MANT_SIGN_nan | _MM_MANT_SIGN_zero);
-    *n = X86(getexp)(x);
-    *n = where(m < 1, *n + 1, *n);
+    *n = X86(getexp)(x) - X86(getexp)(m);
     return m;
 #else
     const truth subnormal = x < splat(BY_PRECISION(0x1p-126, 0x1p-1022));
@@ -103,7 +102,7 @@ INLINE real real_log(real x) {
     static const double series[] = {2 / 3.,  2 / 5.,  2 / 7.,  2 / 9.,  2 / 11., 2 / 13.,
                                     2 / 15., 2 / 17., 2 / 19., 2 / 21., 2 / 23.};
     real n;
-    const real f = split_log(x, &n) - 1, s = f / (f + 2), s2 = s * s;
+    const real m = split_log(x, &n), f = m - 1, s = f / (m + 1), s2 = s * s;
     const real excess = fma(-s2, polynomial(s2, series, BY_PRECISION(4, 11)), f);
     return fma(n, LN2_HIGH, fma(n, LN2_LOW, fma(-s, excess, f)));
 }

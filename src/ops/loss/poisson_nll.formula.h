@@ -32,11 +32,12 @@ OW_HELPER real poisson_term(const real *in) {
     return is_set(full) ? full_poisson_of_rate(x, t, eps) : fma(-t, log(x + eps), x);
 }
 
-OW_FORMULA(poisson_nll, .tensors = 2, .coefficients = 3, .outputs = 1) {
+OW_FORMULA(poisson_nll, .tensors = 2, .coefficients = 3, .outputs = 1, .flags = 0xc) {
     out[0] = poisson_term(in);
 }
 
-OW_FORMULA(poisson_nll_to_sum, .tensors = 2, .coefficients = 3, .outputs = 1, .wide_outputs = 1) {
+OW_FORMULA(poisson_nll_to_sum, .tensors = 2, .coefficients = 3, .outputs = 1, .wide_outputs = 1,
+           .sums = 1, .flags = 0xc) {
     out[0] = poisson_term(in);
 }
 
