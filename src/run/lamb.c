@@ -106,7 +106,7 @@ static ow_status make_item(step *step, int32_t index, ow_list_item *item) {
     int32_t *kind = &step->kind_numbers[weight->dtype][parameter->gradient.dtype];
     if (*kind == 0) {
         OW_TRY(ow_lamb_make_kind(&step->arena, weight->dtype, parameter->gradient.dtype,
-                                 &step->kinds[step->job.kind_count]));
+                                 lamb->device, &step->kinds[step->job.kind_count]));
         *kind = ++step->job.kind_count;
     }
     *item = (ow_list_item){

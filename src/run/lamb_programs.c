@@ -5,6 +5,9 @@ typedef struct builder {
     ow_program_storage storage;
     ow_dtype weight, gradient, compute;
     const ow_dtype *given;
+    /* The first map stores the reconciled master, so that the second need not reconcile again. The
+     * store costs nothing only while it stays in a cache. */
+    bool hands_over_master;
 } builder;
 
 static void begin(builder *builder) {
@@ -50,6 +53,8 @@ static ow_status make_first(builder *builder, bool carry, ow_arena *arena, ow_pr
     store(builder, out + 1, LAMB_EXP_AVG_SQ, OW_STORE);
     if (carry)
         store(builder, out + 2, LAMB_UPDATE, OW_STORE);
+    if (carry && builder->hands_over_master)
+        store(builder, weight, LAMB_MASTER, OW_STORE);
     store(builder, out + 3, LAMB_WEIGHT_SQUARES, OW_SUM_OF_SQUARES);
     store(builder, out + 4, LAMB_UPDATE_SQUARES, OW_SUM_OF_SQUARES);
     return ow_program_keep(arena, &builder->program, kept);
@@ -60,7 +65,9 @@ static ow_status make_second(builder *builder, bool carry, ow_arena *arena, ow_p
     const ow_value_id ratio =
         STEP(builder, OW_F64, lamb_step_rate, LAMB_WEIGHT_SQUARES, LAMB_UPDATE_SQUARES, LAMB_LR,
              LAMB_SHRINK, LAMB_ADAPTS, LAMB_RATIO_CAP);
-    const ow_value_id rate = (ow_value_id)(ratio + 1), weight = load_weight(builder);
+    const ow_value_id rate = (ow_value_id)(ratio + 1);
+    const ow_value_id weight =
+        carry && builder->hands_over_master ? LAMB_MASTER : load_weight(builder);
     const ow_value_id update = carry ? LAMB_UPDATE
                                      : STEP(builder, builder->compute, lamb_step_recompute, weight,
                                             LAMB_EXP_AVG, LAMB_EXP_AVG_SQ, UPDATE_SETTINGS);
@@ -74,9 +81,12 @@ static ow_status make_second(builder *builder, bool carry, ow_arena *arena, ow_p
     return ow_program_keep(arena, &builder->program, kept);
 }
 
-ow_status ow_lamb_make_kind(ow_arena *arena, ow_dtype weight, ow_dtype gradient,
+ow_status ow_lamb_make_kind(ow_arena *arena, ow_dtype weight, ow_dtype gradient, ow_device device,
                             ow_list_kind *kind) {
-    builder builder = {.weight = weight, .gradient = gradient, .compute = ow_compute_dtype(weight)};
+    builder builder = {.weight = weight,
+                       .gradient = gradient,
+                       .compute = ow_compute_dtype(weight),
+                       .hands_over_master = device.kind == OW_CPU && ow_is_16_bit_float(weight)};
     begin(&builder);
     store(&builder, LAMB_GRADIENT, LAMB_GRADIENT_SQUARES, OW_SUM_OF_SQUARES);
     OW_TRY(ow_program_keep(arena, &builder.program, &kind->measure));

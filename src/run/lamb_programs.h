@@ -53,7 +53,7 @@ typedef enum ow_lamb_operand {
 
 enum { LAMB_TENSORS = LAMB_MASTER + 1, LAMB_GIVEN_SCALARS = 3 };
 
-ow_status ow_lamb_make_kind(ow_arena *arena, ow_dtype weight, ow_dtype gradient,
+ow_status ow_lamb_make_kind(ow_arena *arena, ow_dtype weight, ow_dtype gradient, ow_device device,
                             ow_list_kind *kind);
 
 /* Sets the group's two programs, for the dtypes of its given scalars. */
