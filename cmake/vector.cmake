@@ -36,4 +36,4 @@ endforeach()
 
 # A chain keeps half of the registers for itself. Early scheduling and hoisted constants spill them.
 set_source_files_properties(src/cpu/vector/chain.c PROPERTIES COMPILE_OPTIONS
-  "$<$<C_COMPILER_ID:GNU>:-fno-schedule-insns;-fno-move-loop-invariants;-fno-gcse>")
+  "$<$<C_COMPILER_ID:GNU>:-fno-schedule-insns;-fno-tree-ter;-fno-move-loop-invariants;-fno-gcse>")

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-GCC_ONLY = re.compile("^-m.*-strategy|^-fsched")
+GCC_ONLY = re.compile("^-m.*-strategy|^-f(no-)?(sched|gcse|tree-|move-loop)")
 # The wheel of clang-tidy comes without it.
 OMP_HEADER = next(Path("/usr/lib").glob("llvm-*/lib/clang/*/include/omp.h"))
 

@@ -61,6 +61,25 @@ static uint64_t whole_sums_of(const ow_program *program, ow_value_id id) {
     return sums;
 }
 
+/* A chain saves a pass for each step and sum, and spends about as much on each port. */
+static bool repays(const ow_program *program, int32_t first, int32_t end) {
+    bool is_known[OW_MAX_VALUES] = {false};
+    int32_t passes = 0, inputs = 0, sums = 0;
+    for (const ow_step *step = program->steps + first; step < program->steps + end; step++) {
+        if (program->values[step->out].uniform)
+            continue;
+        for (int32_t k = 0; k < ow_step_input_count(step); k++) {
+            const ow_value_id input = inputs_of(program, step)[k];
+            inputs += !is_known[input] && !program->values[input].uniform;
+            is_known[input] = true;
+        }
+        is_known[step->out] = true;
+        passes += program->values[step->out].dtype == OW_BOOL ? 3 : 1; /* there and back */
+        sums += __builtin_popcountll(whole_sums_of(program, step->out));
+    }
+    return passes + sums >= inputs + (sums > 0 ? 0 : 2);
+}
+
 int32_t ow_chain_end(const ow_lowering *lowering, int32_t first) {
     const ow_program *program = lowering->program;
     const ow_step *step = &program->steps[first];
@@ -70,7 +89,7 @@ int32_t ow_chain_end(const ow_lowering *lowering, int32_t first) {
     const ow_dtype lanes = lanes_for(program, step);
     if (!lowering->code->kernels->chains[lanes])
         return first;
-    int32_t end = first + (whole_sums_of(program, step->out) != 0);
+    int32_t end = first + 1;
     for (int32_t s = first + 1; s < program->step_count; s++) {
         if (program->values[program->steps[s].out].uniform)
             continue;
@@ -78,7 +97,7 @@ int32_t ow_chain_end(const ow_lowering *lowering, int32_t first) {
             break;
         end = s + 1;
     }
-    return end;
+    return repays(program, first, end) ? end : first;
 }
 
 /* `home` is where the value lies outside the chain. */
@@ -111,7 +130,6 @@ static void add_ports(builder *builder) {
     builder->chain.inputs = add_inputs(builder, false);
     for (int32_t k = 0; k < builder->step_count; k++) {
         const ow_value_id id = builder->program->steps[builder->steps[k]].out;
-        lowering->slots[id] = OW_NOWHERE;
         ow_take_over_stores(lowering, id, whole_sums_of(builder->program, id));
         if (!lowering->store_count[id] && lowering->last_step[id] <= builder->end)
             continue;
@@ -244,6 +262,7 @@ static void emit(const builder *builder) {
     ow_cpu_call *call = &code->body.list[code->body.count++];
     *call = (ow_cpu_call){code->kernels->chains[builder->compute], (uint32_t)builder->link_count,
                           (uint32_t)code->arg_count};
+    code->has_chain = true;
     append(code, &builder->chain, sizeof builder->chain);
     for (int32_t k = 0; k < builder->port_count; k++) {
         const ow_chain_port port = {builder->ports[k].slot, builder->ports[k].dtype};
@@ -257,7 +276,7 @@ void ow_lower_chain(ow_lowering *lowering, int32_t first, int32_t end) {
     const ow_program *program = lowering->program;
     builder builder = {lowering, program, lanes_for(program, &program->steps[first]), end,
                        .held = NOTHING};
-    memset(builder.cells, 0xff, sizeof builder.cells);
+    memset(builder.cells, UINT8_MAX, sizeof builder.cells);
     for (int32_t s = first; s < end; s++) {
         const ow_step *step = &program->steps[s];
         if (program->values[step->out].uniform)

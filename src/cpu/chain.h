@@ -1,9 +1,9 @@
 /* A chain runs consecutive steps of a program with their results in registers. It goes over a span
  * a block at a time, holding one value, and each link replaces that value or sets it aside.
  *
- * The arguments of a chain's kernel are an ow_chain, then its ports, then its links; its mode
- * is the number of links. Links find
- * their operands in cells. Cell k is port k, and the cells after the ports are spare blocks. */
+ * The arguments of a chain's kernel are an ow_chain, then its ports, then its links. Its mode is
+ * the number of links. Links find their operands in cells: cell k is port k, and the cells after
+ * the ports are spare blocks. */
 #ifndef OW_CPU_CHAIN_H
 #define OW_CPU_CHAIN_H
 
@@ -51,8 +51,9 @@ typedef struct ow_link {
     ow_slot action, cells[OW_CHAIN_MOST_INPUTS - 1];
 } ow_link;
 
+/* A long formula needs the registers to interleave its vectors, and does better in its own loop. */
 static inline __attribute__((always_inline)) bool ow_can_link(ow_traits traits) {
-    return traits.outputs == 1 && traits.tensors > 0 && !traits.calls &&
+    return traits.outputs == 1 && traits.tensors > 0 && traits.effort == 0 &&
            traits.tensors + traits.coefficients <= OW_CHAIN_MOST_INPUTS;
 }
 

@@ -141,6 +141,7 @@ static void lower_formula(ow_lowering *lowering, const ow_step *step, int32_t st
         args[inputs + k] =
             value.dtype == written ? value : ow_new_spot(lowering, written, value.uniform);
     }
+    code->work += mode ? traits->effort : 0;
     emit(code, mode ? &code->body : &code->before, code->kernels->formulas[dtype][step->formula],
          mode, args, count);
     for (int32_t k = 0; k < count; k++) {
@@ -179,11 +180,12 @@ static void lower_steps(ow_lowering *lowering) {
     const ow_program *program = lowering->program;
     for (int32_t first = 0, end = 0; first < program->step_count; first = end) {
         const int32_t chain_end = ow_chain_end(lowering, first);
-        end = chain_end > first ? chain_end : first + 1;
+        const bool is_chain = chain_end > first;
+        end = is_chain ? chain_end : first + 1;
         for (int32_t s = first; s < end; s++)
-            if (chain_end == first || program->values[program->steps[s].out].uniform)
+            if (!is_chain || program->values[program->steps[s].out].uniform)
                 lower_step(lowering, &program->steps[s], s + 1);
-        if (chain_end > first)
+        if (is_chain)
             ow_lower_chain(lowering, first, end);
         for (int32_t s = first; s < end; s++)
             free_after(lowering, &program->steps[s], s + 1);
@@ -253,6 +255,7 @@ void ow_cpu_lower(const ow_isa_kernels *kernels, const ow_program *program, ow_c
     lowering.code = code;
     lowering.free_tile_count = 0;
     lowering.added_up = 0;
+    memset(lowering.slots, UINT8_MAX, sizeof lowering.slots);
     find_uses(&lowering);
     OW_EACH_BIT(k, program->loaded | program->stored) {
         if (!program->values[k].uniform)

@@ -47,9 +47,10 @@ typedef struct ow_cpu_code {
     ow_slot *args;
     ow_cpu_sum *sums;
     int32_t arg_count, sum_count, tile_count, scalar_count; /* the first scalars are the literals */
-    int32_t passes;      /* over each span: the body's calls, and the sums' kernels */
-    int32_t work;        /* the steps and conversions in the body */
-    int32_t widest;      /* the largest element of any span, in bytes */
+    int32_t passes; /* over each span: the body's calls, and the sums' kernels */
+    int32_t work;   /* the body's, counted in plain formulas */
+    int32_t widest; /* the largest element of any span, in bytes */
+    bool has_chain;
     uint64_t write_only; /* bits: operands that are stored and never read back */
 } ow_cpu_code;
 

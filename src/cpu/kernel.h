@@ -13,6 +13,10 @@ static inline __attribute__((always_inline)) void ow_prefetch(const char *start,
     __builtin_prefetch((const char *)((uintptr_t)start + (uintptr_t)offset));
 }
 
+enum {
+    OW_USUAL_AHEAD = 2048
+}; /* bytes: enough to cover the latency of memory, with several streams */
+
 typedef uint16_t ow_slot;
 
 /* Where a kernel finds its operands. */
@@ -20,7 +24,7 @@ typedef struct ow_slots {
     char **at;
     uint64_t bypass_cache; /* bits: slots too large to keep, whose stores should go to memory */
     uint64_t fetch_ahead; /* bits: slots that go on beyond the span, and may be far from the core */
-    int64_t next_span;    /* in elements, from the start of this one; 0 if it follows on */
+    int64_t ahead;        /* how many bytes ahead a formula prefetches, or 0 */
 } ow_slots;
 
 /* The low bits of a formula's mode mark the inputs that are spans. The others have one element, in

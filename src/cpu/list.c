@@ -120,6 +120,7 @@ static void run_pass(visit *visit, pass pass) {
         frame.at[first->sums[s].operand] = (char *)&visit->totals[s];
     bind_settings(&frame, loop, visit->item->group, routine.program);
     ow_frame_begin(&frame, routine.program, code, scalars);
+    frame.slots.ahead = OW_USUAL_AHEAD;
     ow_frame_place_tiles(&frame, code, tiles, TILE);
     /* The second map starts where the first ended, with what is most surely still in the cache. */
     const bool backwards = pass == SECOND || pass == SECOND_WITH_CARRY;

@@ -6,9 +6,10 @@
 
 /* Where a value is, or is wanted. */
 typedef struct ow_spot {
-    ow_slot slot;
-    uint8_t dtype;
-    bool uniform;
+    /* As bits it is stored whole, and so can be loaded again at once. */
+    ow_slot slot : 16;
+    uint8_t dtype : 8;
+    bool uniform : 1;
 } ow_spot;
 
 enum { OW_NOWHERE = UINT16_MAX };
@@ -16,7 +17,7 @@ enum { OW_NOWHERE = UINT16_MAX };
 typedef struct ow_lowering {
     const ow_program *program;
     ow_cpu_code *code;
-    ow_slot slots[OW_MAX_VALUES];
+    ow_slot slots[OW_MAX_VALUES];     /* OW_NOWHERE for a value that stays in a chain */
     uint8_t last_step[OW_MAX_VALUES]; /* counted from 1: the last that reads the value */
     uint8_t store_count[OW_MAX_VALUES];
     uint8_t store_of[OW_MAX_VALUES]; /* one of its stores, if it has any */

@@ -6,18 +6,42 @@ static int64_t bytes_of(const ow_sweep *sweep, uint64_t operand) {
     return ow_count(&sweep->layout->operands[operand]->shape) * ow_operand_size(sweep, operand);
 }
 
+/* The lines at the ends of a span take ordinary stores, which are slow beside the others. A chain
+ * also spends a whole block on reaching the first line. */
+static bool has_few_ragged_ends(const ow_sweep *sweep, uint64_t operand) {
+    const ow_layout *layout = sweep->layout;
+    const int64_t size = ow_operand_size(sweep, operand), bytes = sweep->tiling.span * size;
+    uint64_t offsets = (uintptr_t)layout->operands[operand]->data | (uint64_t)bytes;
+    for (int32_t d = sweep->tiling.span_rank; d < layout->rank; d++)
+        offsets |= (uint64_t)(layout->strides[d][operand] * size);
+    const bool can_align =
+        sweep->code->passes == 1 && sweep->code->sum_count + sweep->code->tile_count == 0;
+    return offsets % OW_CACHE_LINE == 0 ||
+           (can_align && bytes >= (sweep->code->has_chain ? 8192 : 2048));
+}
+
+/* Bytes beyond which the last cache does not hold a job. Staging waits behind any store that
+ * misses, so a job that stages every span gives up on the cache sooner. */
+static int64_t cache_limit(const ow_sweep *sweep) {
+    OW_EACH_BIT(k, sweep->tiling.staged) {
+        if (sweep->layout->strides[sweep->tiling.span_rank - 1][k] != 0)
+            return 30 << 20;
+    }
+    return 40 << 20;
+}
+
 /* A result that will have left the cache by the end is not worth reading in before it is
  * overwritten. One beside a sum gets more benefit of the doubt, as another pass usually follows. */
 static uint64_t choose_bypass(const ow_sweep *sweep) {
-    enum { CACHE_BYTES = 30 << 20 };
+    const int64_t limit = cache_limit(sweep);
     const ow_layout *layout = sweep->layout;
     int64_t all = 0;
     OW_EACH_BIT(k, sweep->code->sum_count ? 0 : layout->strided) {
-        all += ow_min(bytes_of(sweep, k), CACHE_BYTES);
+        all += ow_min(bytes_of(sweep, k), limit);
     }
     uint64_t chosen = 0;
     OW_EACH_BIT(k, sweep->code->write_only) {
-        bool bypass = ow_max(all, bytes_of(sweep, k)) >= CACHE_BYTES;
+        bool bypass = ow_max(all, bytes_of(sweep, k)) >= limit && has_few_ragged_ends(sweep, k);
         OW_EACH_BIT(input, bypass ? sweep->program->loaded : 0) {
             bypass &= layout->operands[input]->data != layout->operands[k]->data;
         }

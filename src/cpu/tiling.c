@@ -1,51 +1,65 @@
 #include "cpu/tiling.h"
 
+#include "cpu/threads.h"
+
 enum {
     L1_BUDGET = 36 << 10,    /* bytes, for a span of everything */
     STAGE_BUDGET = 64 << 10, /* bytes, for transposed panels */
-    CORE_BYTES = 1 << 20,
+    CORE_BYTES = 1 << 20,    /* of one operand, in a core's own caches */
     TILE_BYTES = 4096,
     GATHERED_BYTES = 1280, /* so few that every operand has prefetches under way */
     SHORTEST_TILE = 32,
     LONG_SPAN = 16384, /* where nothing has to stay in L1 */
     LONG_ROW = 128,    /* a row this long repays a kernel call of its own */
+    LONGER_ROW = 512,  /* or several calls, or a chain, which works in whole blocks */
     MOST_TASKS = 256,  /* into which sums are split */
+    MANY_PASSES = 6,   /* these need a longer tile to repay their calls */
     SMALLEST_PART = 8192,
 };
 
-/* Memory idles while a tile goes through passes that do not touch it. With a short tile, what the
- * kernels prefetch covers that time. A longer program prefetches between its passes. */
 static int64_t tile_length(const ow_tiling *tiling, const ow_layout *layout,
                            const ow_cpu_code *code) {
     const int64_t spans = code->tile_count + __builtin_popcountll(layout->strided);
-    const bool is_short = tiling->waits_for_memory && layout->rank == 1 &&
-                          code->passes < OW_MANY_PASSES && code->body.count > 1;
-    int64_t bytes = code->passes == 1 ? 2 * TILE_BYTES : is_short ? TILE_BYTES / 4 : TILE_BYTES;
+    int64_t bytes = code->passes == 1  ? 2 * TILE_BYTES
+                    : tiling->is_brief ? TILE_BYTES / 4
+                                       : TILE_BYTES;
     while (bytes > (int64_t)SHORTEST_TILE * code->widest && bytes * spans > L1_BUDGET)
         bytes /= 2;
     return bytes / code->widest;
 }
 
-/* As many rows as fit, and if there is a choice, as many as make a whole number of lines. */
-static int64_t rows_in_span(int64_t row, int64_t rows, int64_t limit) {
+/* As many rows as fit, and if there is a choice, as many as make a whole number of lines. A chain
+ * would sooner have its last block full. */
+static int64_t rows_in_span(int64_t row, int64_t rows, int64_t limit, bool for_chain) {
     const int64_t fitting = limit / row;
     int64_t multiple = OW_CACHE_LINE / ow_min(row & -row, OW_CACHE_LINE);
-    while (multiple > 1 && multiple > fitting)
+    while (multiple > 1 && multiple > (for_chain ? fitting / 16 : fitting))
         multiple /= 2;
     return ow_max(rows <= fitting ? rows : fitting & -multiple, 1);
 }
 
+/* Rows that are left as they are can be stacked for a transpose, which counts for more. */
+static int64_t shortest_long_row(const ow_layout *layout, const ow_cpu_code *code) {
+    OW_EACH_BIT(k, layout->strided) {
+        if (ow_abs(layout->strides[0][k]) > 1)
+            return LONG_ROW;
+    }
+    return code->has_chain || code->body.count > 2 ? LONGER_ROW : LONG_ROW;
+}
+
 /* Short rows are folded together. Sums want a span that reads kept, then reduced, then kept. */
-static void choose_span(ow_tiling *tiling, const ow_layout *layout, int64_t limit) {
+static void choose_span(ow_tiling *tiling, const ow_layout *layout, const ow_cpu_code *code,
+                        int64_t limit) {
+    const int64_t long_row = shortest_long_row(layout, code);
     tiling->span = 1;
     tiling->span_rank = 0;
     for (int32_t d = 0; d < layout->rank; d++)
         tiling->panel[d] = 1;
-    for (int32_t d = 0; d < layout->rank && tiling->span < LONG_ROW; d++) {
+    for (int32_t d = 0; d < layout->rank && tiling->span < long_row; d++) {
         const uint32_t reduced_inside = layout->reduced & ((1U << d) - 1);
         if (ow_has_bit(layout->reduced, d) && reduced_inside && !ow_has_bit(reduced_inside, d - 1))
             break;
-        tiling->panel[d] = rows_in_span(tiling->span, layout->extents[d], limit);
+        tiling->panel[d] = rows_in_span(tiling->span, layout->extents[d], limit, code->has_chain);
         tiling->span *= tiling->panel[d];
         tiling->span_rank++;
         if (tiling->panel[d] < layout->extents[d])
@@ -89,20 +103,33 @@ static void stack_rows_for_transpose(ow_tiling *tiling, ow_layout *layout, int64
 /* With nothing to compute first, a sum takes many rows at a time, however far apart they are. */
 static bool span_bare_sum(ow_tiling *tiling, const ow_layout *layout, const ow_cpu_code *code) {
     enum { MOST_TOTALS = 2048, ROWS_AT_ONCE = 8 };
-    const bool along_rows = (layout->reduced & 3) == 1,
-               down_columns = (layout->reduced & 3) == 2 && layout->extents[0] >= LONG_ROW;
+    const bool along_rows = (layout->reduced & 3) == 1, down_columns = (layout->reduced & 3) == 2;
     if (code->body.count > 0 || code->sum_count != 1 || layout->rank < 2 || layout->count == 0 ||
         !(along_rows || down_columns) || layout->strides[0][code->sums[0].terms] != 1)
         return false;
+    const bool narrow = down_columns && layout->extents[0] < LONG_ROW;
+    if (narrow && (layout->strides[1][code->sums[0].terms] != layout->extents[0] ||
+                   layout->extents[0] * layout->extents[1] < TILE_BYTES))
+        return false;
     tiling->panel[0] = ow_min(layout->extents[0], along_rows ? LONG_SPAN : MOST_TOTALS);
-    tiling->panel[1] =
-        ow_min(layout->extents[1],
-               along_rows ? ow_min(LONG_SPAN / tiling->panel[0], MOST_TOTALS) : ROWS_AT_ONCE);
+    /* Doubles have no wider type to be added in, so their runs are shorter. */
+    const int64_t fitting = LONG_SPAN / tiling->panel[0] / (narrow && code->widest > 4 ? 2 : 1);
+    tiling->panel[1] = ow_min(layout->extents[1], along_rows ? ow_min(fitting, MOST_TOTALS)
+                                                  : narrow   ? fitting & -OW_CACHE_LINE
+                                                             : ROWS_AT_ONCE);
     for (int32_t d = 2; d < layout->rank; d++)
         tiling->panel[d] = 1;
     tiling->span_rank = tiling->panel_rank = 2;
     tiling->span = tiling->panel[0] * tiling->panel[1];
     return true;
+}
+
+/* Equal spans that the threads can share evenly. The order of a sum must not depend on them. */
+static int64_t long_span(const ow_layout *layout, const ow_cpu_code *code) {
+    const int64_t extent = layout->extents[0];
+    const int64_t sharers = layout->rank > 1 ? 1 : code->sum_count ? 4 : ow_threads();
+    const int64_t spans = ow_round_up(ow_divide_up(extent, LONG_SPAN), sharers);
+    return ow_min(ow_round_up(ow_divide_up(extent, spans), 256), extent);
 }
 
 static void count_tasks(ow_tiling *tiling, const ow_layout *layout) {
@@ -124,8 +151,9 @@ static void count_tasks(ow_tiling *tiling, const ow_layout *layout) {
 static bool can_sum_at_once(const ow_tiling *tiling, const ow_layout *layout,
                             const ow_cpu_code *code, const ow_program *program) {
     const ow_cpu_sum *sum = code->sums;
-    if (code->sum_count != 1 || !sum->kernel || tiling->reduced_panels != 1 ||
-        tiling->panel_rank != tiling->span_rank ||
+    enum { FEW_TERMS = 256 }; /* beside more, a pass over the totals costs nothing */
+    if (code->sum_count != 1 || !sum->kernel || ow_layout_terms(layout) > FEW_TERMS ||
+        tiling->reduced_panels != 1 || tiling->panel_rank != tiling->span_rank ||
         program->values[sum->operand].dtype != sum->lanes || sum->lanes == OW_I32)
         return false;
     int64_t contiguous = 1;
@@ -152,20 +180,22 @@ static bool gathers(const ow_tiling *tiling, const ow_layout *layout) {
 void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *code,
                       const ow_program *program) {
     tiling->waits_for_memory = layout->count > CORE_BYTES / code->widest;
-    choose_span(tiling, layout, tile_length(tiling, layout, code));
+    tiling->is_brief = tiling->waits_for_memory && layout->rank == 1 && code->body.count > 1 &&
+                       code->passes < MANY_PASSES;
+    choose_span(tiling, layout, code, tile_length(tiling, layout, code));
     tiling->rows_apart = span_bare_sum(tiling, layout, code);
     tiling->staged =
         tiling->rows_apart ? 0 : find_staged(tiling, layout, layout->strided & ~program->summed);
     if (tiling->waits_for_memory && gathers(tiling, layout) &&
         tiling->span > GATHERED_BYTES / code->widest) {
-        choose_span(tiling, layout, GATHERED_BYTES / code->widest);
+        choose_span(tiling, layout, code, GATHERED_BYTES / code->widest);
         tiling->staged = find_staged(tiling, layout, layout->strided & ~program->summed);
     } else if (tiling->span_rank == 1 && tiling->staged) {
         stack_rows_for_transpose(tiling, layout, code->widest);
     } else if (tiling->span_rank == 1 && code->tile_count == 0 && code->passes == 1 &&
                (code->sum_count == 0 || ow_has_bit(layout->reduced, 0)) &&
                layout->extents[0] > tiling->span) {
-        tiling->span = tiling->panel[0] = ow_min(layout->extents[0], LONG_SPAN);
+        tiling->span = tiling->panel[0] = long_span(layout, code);
     }
     count_tasks(tiling, layout);
     tiling->sums_at_once = can_sum_at_once(tiling, layout, code, program);

@@ -1,14 +1,13 @@
 /* How a domain is cut into panels. Kernels run over a span: the first dimensions of a panel, taken
  * as one run. Operands that are not contiguous over a span are staged, a panel at a time.
  *
- * None of this depends on the number of threads, so neither does the order of any sum. */
+ * Where there are sums, none of this depends on the number of threads, so neither does their order.
+ */
 #ifndef OW_CPU_TILING_H
 #define OW_CPU_TILING_H
 
 #include "cpu/code.h"
 #include "program/layout.h"
-
-enum { OW_MANY_PASSES = 6 };
 
 typedef struct ow_tiling {
     int64_t panel[OW_MAX_RANK]; /* extents, which are 1 from `panel_rank` on */
@@ -18,7 +17,10 @@ typedef struct ow_tiling {
     int64_t span;    /* its length, at most */
     uint64_t staged; /* bits, by operand */
     bool waits_for_memory; /* the operands are too large for the caches of a core */
-    bool rows_apart;       /* a bare sum reads the rows of a span where they lie */
+    /* Memory idles while a tile goes through passes that do not touch it. A brief tile is done
+     * within what its kernels prefetch. Others prefetch between their passes. */
+    bool is_brief;
+    bool rows_apart; /* a bare sum reads the rows of a span where they lie */
 
     /* A task is one part of the reduced panels that belong to one kept panel. */
     int64_t kept_panels, reduced_panels, parts;

@@ -139,7 +139,7 @@ static void run_fetching_ahead(const ow_frame *frame, const ow_sweep *sweep, int
 }
 
 static void run_body(ow_frame *frame, const ow_sweep *sweep, int64_t count) {
-    if (sweep->fetch_ahead && sweep->code->body.count >= OW_MANY_PASSES)
+    if (sweep->fetch_ahead && sweep->code->body.count > 1 && !sweep->tiling.is_brief)
         run_fetching_ahead(frame, sweep, count);
     else if (sweep->code->sum_count + sweep->code->tile_count == 0)
         ow_run_aligned(frame, sweep, count);
@@ -181,6 +181,17 @@ static void run_row(walker *walker, const ow_sum_box *span, int64_t row) {
             wrap_totals((double *)frame->at[code->sums[s].operand], kept);
 }
 
+/* Each row of a panel begins on another page, and no prefetcher follows its stores there. */
+static void fetch_for_stores(const walker *walker, int64_t row) {
+    const ow_sweep *sweep = walker->sweep;
+    OW_EACH_BIT(k, sweep->program->stored & sweep->fetch_ahead) {
+        const int64_t size = ow_operand_size(sweep, k);
+        const char *start = corner_of(walker, k) + row * sweep->layout->strides[1][k] * size;
+        for (int64_t at = 0; at < walker->extents[0] * size; at += OW_CACHE_LINE)
+            ow_prefetch(start, at);
+    }
+}
+
 static void run_panel(walker *walker) {
     const ow_sweep *sweep = walker->sweep;
     const ow_tiling *tiling = &sweep->tiling;
@@ -192,8 +203,11 @@ static void run_panel(walker *walker) {
     if (tiling->sums_at_once)
         walker->span.results = corner_of(walker, sweep->code->sums[0].operand);
     const int64_t rows = tiling->panel_rank > tiling->span_rank ? walker->extents[1] : 1;
-    for (int64_t row = 0; row < rows; row++)
+    for (int64_t row = 0; row < rows; row++) {
+        if (row + 1 < rows)
+            fetch_for_stores(walker, row + 1);
         run_row(walker, &walker->span, row);
+    }
     OW_EACH_BIT(k, tiling->staged & sweep->program->stored) {
         move_stage(walker, k, true);
     }
@@ -278,12 +292,19 @@ static void finish_cache_bypass(void) {
 #endif
 }
 
-/* In a panel of several rows, what follows a span is the next row. */
-static int64_t next_row(const ow_sweep *sweep) {
-    const uint64_t direct = sweep->layout->strided & sweep->program->loaded & ~sweep->tiling.staged;
-    return direct && stage_rows(&sweep->tiling) > 1
-               ? sweep->layout->strides[1][__builtin_ctzll(direct)]
-               : 0;
+/* In a panel of several rows, what follows a span is the next row. Otherwise a few large streams
+ * have to reach further, to keep as many lines on their way. */
+static int64_t bytes_ahead(const ow_sweep *sweep) {
+    const ow_tiling *tiling = &sweep->tiling;
+    const uint64_t direct = sweep->layout->strided & sweep->program->loaded & ~tiling->staged;
+    if (!direct)
+        return 0;
+    const uint64_t first = (uint64_t)__builtin_ctzll(direct);
+    if (stage_rows(tiling) > 1)
+        return sweep->layout->strides[1][first] * ow_operand_size(sweep, first);
+    const bool reaches_far = sweep->code->passes == 1 && __builtin_popcountll(direct) <= 2 &&
+                             sweep->layout->count * sweep->code->widest >= 16 << 20;
+    return tiling->waits_for_memory ? OW_USUAL_AHEAD * (reaches_far ? 4 : 1) : 0;
 }
 
 void ow_walk(void *job, ow_worker worker) {
@@ -299,7 +320,7 @@ void ow_walk(void *job, ow_worker worker) {
     start_walker(&walker, sweep);
     walker.totals = totals;
     walker.frame.slots = (ow_slots){walker.frame.at, sweep->bypass_cache & ~tiling->staged,
-                                    sweep->fetch_ahead, next_row(sweep)};
+                                    sweep->fetch_ahead, bytes_ahead(sweep)};
     OW_EACH_BIT(k, sweep->program->loaded) {
         walker.frame.at[k] = sweep->uniforms->at[k];
     }

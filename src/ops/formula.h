@@ -26,7 +26,8 @@
 
 enum { OW_MAX_FORMULA_INPUTS = 16, OW_MAX_FORMULA_OUTPUTS = 8 };
 
-/* Apart from the counts these are hints for speed: any operand may have any extent and dtype. */
+/* `tensors`, `coefficients` and the wide bits say what is usual, for speed: any operand may have
+ * any extent and dtype. */
 typedef struct ow_traits {
     uint8_t tensors;      /* inputs that usually have many elements; they come first */
     uint8_t coefficients; /* inputs that usually have one */
@@ -36,8 +37,9 @@ typedef struct ow_traits {
     uint32_t sums;  /* bits: outputs whose one use is a sum of all their elements */
     uint32_t norms; /* bits: outputs whose one use is a sum of all their squares */
     uint32_t flags; /* bits: at most two coefficients that are only given to is_set */
-    bool selects;   /* its result is an input, the negative of one, or a small whole number */
-    bool calls;     /* a library function, across which no register is kept */
+    uint8_t effort; /* roughly what it takes beyond a plain formula, counted in those */
+    bool selects;   /* it gives an input, its negative or a small whole number, so it needs no
+                       rounding */
 } ow_traits;
 
 typedef enum ow_formula_id {

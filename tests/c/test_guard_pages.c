@@ -119,6 +119,64 @@ TEST(transposes_broadcasts_and_sums) {
     }
 }
 
+TEST(narrow_slices_and_steps) {
+    const ow_dtype dtypes[] = {OW_F16, OW_F32, OW_F64};
+    for (int32_t k = 0; k < LENGTH(dtypes); k++) {
+        for (int64_t rows = 64; rows <= 100; rows++) {
+            for (int64_t columns = 1; columns <= 9; columns++) {
+                for (int64_t pitch = columns; pitch <= 40; pitch += 1 + pitch / 4) {
+                    ow_tensor slice = matrix(NULL, dtypes[k], rows, columns);
+                    const ow_tensor plain = guarded(slice, 1, true);
+                    slice.strides[0] = pitch;
+                    slice.data =
+                        guarded(vector(NULL, dtypes[k], (rows - 1) * pitch + columns), 0, true)
+                            .data;
+                    assert_ok(call("Identity", &slice, NULL, &plain));
+                    const ow_tensor sums = guarded(vector(NULL, dtypes[k], rows), 2, true);
+                    const ow_attr axes = {"axes", OW_ATTR_INTS, 1, .integers = (int64_t[]){1}};
+                    assert_ok(call("ReduceSumD", &slice, &axes, &sums));
+                }
+            }
+        }
+    }
+}
+
+static double number_in(ow_tensor scalar) {
+    double number = 0;
+    cast(ow_tensor_make(&number, OW_F64, 0, NULL), scalar);
+    return number;
+}
+
+/* exp(0) is 1, so the mean also shows that no lane past the end was counted. */
+static void run_chain(ow_tensor type) {
+    ow_graph *graph = NULL;
+    ow_plan *plan = NULL;
+    const ow_attr axes = {"axes", OW_ATTR_INTS, 1, .integers = (int64_t[]){0}};
+    assert_ok(ow_graph_create(&graph));
+    assert_ok(ow_graph_add_input(graph, "x", &type));
+    assert_ok(add_node(graph, "one", "Exp", EDGES({"x"})));
+    assert_ok(add_node(graph, "two", "Add", EDGES({"one"}, {"one"})));
+    assert_ok(add_node(graph, "y", "FusedMulAdd", EDGES({"x"}, {"one"}, {"two"})));
+    assert_ok(ow_graph_add_node(graph, &(ow_node){"mean", "ReduceMeanD", EDGES({"y"}), &axes, 1}));
+    assert_ok(ow_graph_set_outputs(graph, EDGES({"y"}, {"mean"})));
+    assert_ok(ow_plan_create(graph, &(ow_plan_request){.feeds = &type, .feed_count = 1}, &plan));
+    for (int at_end = 0; at_end < 2; at_end++) {
+        const ow_tensor x = guarded(type, 0, at_end);
+        const ow_tensor outputs[] = {guarded(type, 1, at_end),
+                                     guarded(*ow_plan_output(plan, 1), 2, at_end)};
+        assert_ok(ow_plan_run(plan, &x, 1, outputs, 2, NULL));
+        assert_true(number_in(outputs[1]) == 2);
+    }
+    ow_plan_destroy(plan);
+    ow_graph_destroy(graph);
+}
+
+TEST(a_fused_chain) {
+    for (ow_dtype dtype = OW_F16; dtype <= OW_F64; dtype++)
+        for (int64_t length = 1; length <= 530; length++)
+            run_chain(vector(NULL, dtype, length));
+}
+
 TEST(the_lamb_step) {
     for (ow_dtype dtype = OW_F16; dtype <= OW_F64; dtype++) {
         for (int64_t length = 1; length <= 2 * (int64_t)LONGEST; length++) {
@@ -140,4 +198,6 @@ TEST(the_lamb_step) {
 }
 
 RUN_TESTS(cmocka_unit_test(every_operator_dtype_and_tail), cmocka_unit_test(every_conversion),
-          cmocka_unit_test(transposes_broadcasts_and_sums), cmocka_unit_test(the_lamb_step))
+          cmocka_unit_test(transposes_broadcasts_and_sums),
+          cmocka_unit_test(narrow_slices_and_steps), cmocka_unit_test(a_fused_chain),
+          cmocka_unit_test(the_lamb_step))

@@ -18,6 +18,7 @@ LESSER = next(each[each.index(opweld.isa()) + 1 :] for each in FAMILIES if opwel
 def test_the_operators_on_another_instruction_set(isa, request):
     assert run_python("import opweld; print(opweld.isa())", OPWELD_ISA=isa) == isa
     selection = ["tests/ops", "--ignore", __file__, "--ops", request.config.getoption("--ops")]
+    selection += ["tests/fusion/test_chains.py", "tests/fusion/test_random_graphs.py"]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *selection],
         env={**os.environ, "OPWELD_ISA": isa},

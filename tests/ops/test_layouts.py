@@ -1,5 +1,7 @@
 """Strides, alignment, overlap and threads, which the loops own for every operator."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,6 +60,26 @@ def test_copies_of_every_element_size(data, shape, dtype):
     assert_same_bits(ops.identity(x, out=out), x)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int16", "int32", "int64"])
+@pytest.mark.parametrize("rows", [64, 301, 70_001])
+def test_short_rows_with_every_gap_and_step(dtype, rows):
+    memory = np.random.default_rng(0).integers(-100, 100, rows * 70).astype(dtype)
+    widths = [1, 2, 3, 5, 8, 16, 17, 33] if rows < 1000 else [1, 5]
+    for width, step, pitch in itertools.product(widths, [0, 1, 2], [1, 2, 3, 8, 31, 64, 65]):
+        strides = (pitch * memory.itemsize, step * memory.itemsize)
+        x = np.lib.stride_tricks.as_strided(memory, (rows, width), strides)
+        assert_same_bits(ops.identity(x, out=np.zeros(x.shape, dtype)), x)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_column_beside_rows_of_any_length(dtype):
+    column = np.arange(41).astype(dtype)[:, None]
+    for width in range(1, 140):
+        assert_same_bits(
+            ops.add(np.ones((41, width), dtype), column), (column + 1).repeat(width, 1)
+        )
+
+
 @pytest.mark.op("reshape")
 @given(st.data(), SHAPES)
 def test_reshape(data, shape):
@@ -111,6 +133,12 @@ def test_a_result_too_large_for_the_cache(dtype, offset, restore_threads):
         opweld.set_threads(threads)
         out = np.zeros(x.size + offset, dtype)[offset:]
         assert np.array_equal(ops.add(x, x, out=out).view(np.uint8), expected.view(np.uint8))
+
+
+def test_large_strided_operands_stored_past_the_cache():
+    x = np.resize(np.arange(1001, dtype="f"), (2003, 2003))
+    for other in (x.T, x[0], x[:, :1], x[:, ::-1]):
+        assert_same_bits(ops.add(x, other), x + other)
 
 
 def test_a_result_is_laid_out_like_its_input():

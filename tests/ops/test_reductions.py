@@ -58,6 +58,29 @@ def test_over_every_set_of_axes(device, dtype, shape):
         assert_same_bits(call("reduce_mean_d", [given], device, axes=axes, **keep)[0], mean)
 
 
+@pytest.mark.parametrize("dtype", [*FLOATS, "int32"])
+def test_short_rows_and_few_rows(dtype):
+    whole = np.random.default_rng(0).integers(-1, 2, (2101, 131))  # so that every sum is exact
+    for terms in [*range(2, 19), 40, 127, 128, 131]:
+        expected = whole[:, :terms].sum(1).astype(dtype_of(dtype))
+        sliced = whole.astype(expected.dtype)[:, :terms]
+        for x, axis in [(sliced, 1), (sliced.copy(), 1), (sliced.T.copy(), 0)]:
+            for step in (1, 2):
+                memory = np.full(step * expected.size + 16, 7, expected.dtype)
+                out = memory[: step * expected.size : step]
+                assert_same_bits(opweld.ops.reduce_sum(x, axis, out=out), expected)
+                out[:] = 7
+                assert (memory == 7).all()
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64", "int32"])
+def test_long_narrow_columns(dtype):
+    whole = np.random.default_rng(0).integers(-1, 2, (9001, 127))
+    for width in [*range(2, 19), 40, 63, 64, 96, 127]:
+        x = whole[:, :width].astype(dtype_of(dtype))
+        assert_same_bits(opweld.ops.reduce_sum(x, 0), whole[:, :width].sum(0).astype(x.dtype))
+
+
 @each_device
 def test_empty_axes(device):
     x = np.arange(6, dtype="f").reshape(2, 3)

@@ -118,6 +118,32 @@ INLINE void store(ow_dtype dtype, void *to, real x, int64_t count, bool past_cac
     write_lanes(to, &x, sizeof x, count, past_cache);
 }
 
+/* Two whole vectors that lie side by side. One permutation serves both, where bf16 needs one. */
+INLINE void load_two(ow_dtype dtype, const char *from, real *first, real *second) {
+#if defined(OW_LANE_F32) && defined(OW_ISA_avx512)
+    if (dtype == OW_BF16) {
+        const __m512i line = _mm512_loadu_si512(from);
+        *first = widen_bf16_from(line, 0);
+        *second = widen_bf16_from(line, LANES);
+        return;
+    }
+#endif
+    *first = load(dtype, from, LANES);
+    *second = load(dtype, from + LANES * stored_size(dtype), LANES);
+}
+
+INLINE void store_two(ow_dtype dtype, char *to, real first, real second, bool past_cache) {
+#if defined(OW_LANE_F32) && defined(OW_ISA_avx512)
+    if (dtype == OW_BF16) {
+        const __m512i line = narrow_two_bf16(first, second);
+        write_lanes(to, &line, sizeof line, LANES, past_cache);
+        return;
+    }
+#endif
+    store(dtype, to, first, LANES, past_cache);
+    store(dtype, to + LANES * stored_size(dtype), second, LANES, past_cache);
+}
+
 INLINE real first_lanes(real x, int64_t count) {
     const real index = BY_LANE((lane)k);
     return where(index < splat(count), x, splat(0));

@@ -5,18 +5,30 @@
     static void name(const ow_slots *slots, const ow_slot *args, \
                      uint32_t mode __attribute__((unused)), int64_t count)
 
+/* The bits of the int32. The largest is not a float, so that end is mended afterwards. */
+INLINE real saturate_to_i32(real x) {
+    const truth fits = fabs(x) < 0x1p31F;
+    const truth whole = __builtin_convertvector(where(fits, x, splat(0)), truth);
+    return (real)(whole | ((x >= 0x1p31F) & INT32_MAX) | ((x <= -0x1p31F) & INT32_MIN));
+}
+
+INLINE void convert_vector(ow_dtype from_dtype, ow_dtype to_dtype, const char *from, char *to,
+                           int64_t at, int64_t count) {
+    const bool whole = to_dtype == OW_I32;
+    const ow_dtype stored = whole ? OW_F32 : to_dtype;
+    const real x = load(from_dtype, from + at * stored_size(from_dtype), count);
+    store(stored, to + at * stored_size(stored), whole ? saturate_to_i32(x) : x, count, false);
+}
+
 INLINE void convert_vectors(ow_dtype from_dtype, ow_dtype to_dtype, const char *from, char *to,
                             int64_t count) {
-    const int64_t from_size = stored_size(from_dtype), to_size = stored_size(to_dtype);
     int64_t at = 0;
     for (; at + LANES <= count; at += LANES) {
-        prefetch_after(from + at * from_size);
-        store(to_dtype, to + at * to_size, load(from_dtype, from + at * from_size, LANES), LANES,
-              false);
+        prefetch_after(from + at * stored_size(from_dtype));
+        convert_vector(from_dtype, to_dtype, from, to, at, LANES);
     }
     if (at < count)
-        store(to_dtype, to + at * to_size, load(from_dtype, from + at * from_size, count - at),
-              count - at, false);
+        convert_vector(from_dtype, to_dtype, from, to, at, count - at);
 }
 
 #define BY_VECTORS(from, to)                                                                \
@@ -55,11 +67,9 @@ INLINE double saturate(double x, double low, double high) {
     return above > high ? high : above;
 }
 
-/* The largest int32 is not a float, so that end is mended after the conversion. */
-INLINE int32_t saturate_f32(float x, int32_t low, int32_t high) {
-    const float top = high == INT32_MAX ? 0x1.fffffep30F : (float)high;
-    const float number = isnan(x) ? 0 : x, above = number < (float)low ? (float)low : number;
-    return above > top ? high : (int32_t)(above > top ? top : above);
+INLINE float saturate_f32(float x, float low, float high) {
+    const float number = isnan(x) ? 0 : x, above = number < low ? low : number;
+    return above > high ? high : above;
 }
 
 INLINE float to_odd_f32(double x) {
@@ -86,8 +96,9 @@ INLINE double to_odd_f64(int64_t x) {
 #define HIGHEST(type) (LOWEST(type) + (double)OW_BIT(8 * sizeof(type)) - 1)
 #define SATURATING(from, to) \
     BY_ELEMENTS(from##_to_##to, from, to, (I32)saturate(x, LOWEST(to), HIGHEST(to)))
-#define SATURATING_F32(from, to) \
-    BY_ELEMENTS(from##_to_##to, from, to, saturate_f32(x, (I32)LOWEST(to), (I32)HIGHEST(to)))
+#define SATURATING_F32(from, to)          \
+    BY_ELEMENTS(from##_to_##to, from, to, \
+                (I32)saturate_f32(x, (float)LOWEST(to), (float)HIGHEST(to)))
 #define SATURATING_WIDE(from, to)         \
     BY_ELEMENTS(from##_to_##to, from, to, \
                 x >= 0x1p63 ? INT64_MAX : (I64)saturate(x, -0x1p63, 0x1p63))
@@ -101,7 +112,7 @@ INLINE double to_odd_f64(int64_t x) {
     X(SATURATING, F64, I8)   X(SATURATING, F64, U8)   X(SATURATING, F64, I16) \
     X(SATURATING, F64, I32)  X(SATURATING_WIDE, F64, I64) \
     X(SATURATING_F32, F32, I8) X(SATURATING_F32, F32, U8) X(SATURATING_F32, F32, I16) \
-    X(SATURATING_F32, F32, I32) \
+    X(BY_VECTORS, F32, I32) \
     X(PLAIN, I8, F32)        X(PLAIN, U8, F32)        X(PLAIN, I16, F32) \
     X(PLAIN, I8, I64)        X(PLAIN, U8, I64)        X(PLAIN, I16, I64)      X(PLAIN, I32, I64) \
     X(PLAIN, I64, I8)        X(PLAIN, I64, U8)        X(PLAIN, I64, I16)      X(PLAIN, I64, I32) \

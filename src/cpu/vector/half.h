@@ -29,11 +29,18 @@ INLINE halves high_halves(bits x) {
 #endif
 }
 
+#if defined(OW_ISA_avx512)
+#define LANE_NUMBERS ((bits){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15})
+
+INLINE real widen_bf16_from(__m512i line, uint32_t first) {
+    return (real)_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, (__m512i)((LANE_NUMBERS + first) << 16),
+                                                line);
+}
+#endif
+
 INLINE real widen_bf16(halves x) {
 #if defined(OW_ISA_avx512)
-    const bits indices = (bits){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} << 16;
-    return (real)_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, (__m512i)indices,
-                                                _mm512_castsi256_si512((__m256i)x));
+    return widen_bf16_from(_mm512_castsi256_si512((__m256i)x), 0);
 #else
     return (real)(zero_extend(x) << 16);
 #endif
@@ -47,6 +54,7 @@ INLINE bits round_bf16_result(real x) {
     /* Adding a half rounds ties up, so it is left out for a tie whose last kept bit is even. From
      * the intrinsic, gcc makes a copy and then the addition. */
     const __mmask16 adds = _mm512_test_epi32_mask((__m512i)raw, _mm512_set1_epi32(0x17fff));
+    // NOLINTNEXTLINE(portability-no-assembler)
     __asm__("vpaddd %2, %0, %0%{%1%}" : "+v"(raw) : "Yk"(adds), "v"(_mm512_set1_epi32(0x8000)));
     return raw;
 #else
@@ -70,6 +78,14 @@ INLINE real drop_low_halves(bits x) {
 INLINE halves narrow_bf16(real x) {
     return high_halves(round_bf16(x));
 }
+
+#if defined(OW_ISA_avx512)
+INLINE __m512i narrow_two_bf16(real first, real second) {
+    const bits odd = (4 * LANE_NUMBERS + 1) | (4 * LANE_NUMBERS + 3) << 16;
+    return _mm512_permutex2var_epi16((__m512i)round_bf16(first), (__m512i)odd,
+                                     (__m512i)round_bf16(second));
+}
+#endif
 
 INLINE real widen_f16(halves x) {
 #if defined(OW_ISA_avx512)

@@ -2,7 +2,7 @@
 #include "cpu/vector/formulas.h"
 #include "cpu/vector/total.h"
 
-enum { MOST_AT_ONCE = VECTOR_BYTES == 64 ? 4 : 2 }; /* as the registers allow */
+enum { MOST_AT_ONCE = 4 };
 
 /* What is constant in each kernel. It goes by value, so that the loops over ports unroll. */
 typedef struct form {
@@ -23,58 +23,66 @@ INLINE ow_dtype dtype_of(form form, uint32_t wide, int port) {
     return ow_has_bit(wide, port) ? LANE_DTYPE : form.dtype;
 }
 
-INLINE void read_inputs(form form, const loop *loop, real *in, int64_t at, int64_t count,
-                        uint32_t spans, bool prefetch) {
+typedef real input_vectors[OW_MAX_FORMULA_INPUTS], output_vectors[OW_MAX_FORMULA_OUTPUTS];
+
+/* These two take one vector of `count` lanes, or else a pair of whole ones. */
+INLINE void read_inputs(form form, const loop *loop, input_vectors *in, int64_t at, bool pair,
+                        int64_t count, uint32_t spans, bool prefetch) {
     const ow_traits traits = form.traits;
     UNROLLED
     for (int k = 0; k < traits.tensors + traits.coefficients; k++) {
         const ow_dtype dtype = dtype_of(form, traits.wide_inputs, k);
-        in[k] = loop->uniform[k];
+        const int64_t size = stored_size(dtype);
+        in[0][k] = in[pair][k] = loop->uniform[k];
         if (!__builtin_expect(ow_has_bit(spans, k), k < traits.tensors))
             continue;
         if (prefetch)
-            ow_prefetch(loop->from[k], at * stored_size(dtype) + loop->ahead);
-        in[k] = load(dtype, loop->from[k] + at * stored_size(dtype), count);
+            ow_prefetch(loop->from[k], at * size + loop->ahead);
+        if (prefetch && pair && LANES * size == OW_CACHE_LINE)
+            ow_prefetch(loop->from[k], at * size + loop->ahead + OW_CACHE_LINE);
+        if (pair)
+            load_two(dtype, loop->from[k] + at * size, &in[0][k], &in[1][k]);
+        else
+            in[0][k] = load(dtype, loop->from[k] + at * size, count);
     }
 }
 
-INLINE void write_outputs(form form, loop *loop, const real *out, int64_t at, int64_t count,
-                          bool prefetch, uint32_t past_cache) {
+INLINE void write_outputs(form form, loop *loop, output_vectors *out, int64_t at, bool pair,
+                          int64_t count, uint32_t past_cache) {
     UNROLLED
     for (int k = 0; k < form.traits.outputs; k++) {
         const ow_dtype dtype = dtype_of(form, form.traits.wide_outputs, k);
-        if (ow_has_bit(form.traits.sums | form.traits.norms, k)) {
+        const bool squared = ow_has_bit(form.traits.norms, k);
+        if (squared || ow_has_bit(form.traits.sums, k)) {
             total_add(&loop->totals[k],
-                      __builtin_constant_p(count) ? out[k] : first_lanes(out[k], count),
-                      ow_has_bit(form.traits.norms, k));
-            continue;
+                      __builtin_constant_p(count) ? out[0][k] : first_lanes(out[0][k], count),
+                      squared);
+            if (pair)
+                total_add(&loop->totals[k], out[1][k], squared);
+        } else if (pair) {
+            store_two(dtype, loop->to[k] + at * stored_size(dtype), out[0][k], out[1][k],
+                      ow_has_bit(past_cache, k));
+        } else {
+            store(dtype, loop->to[k] + at * stored_size(dtype), out[0][k], count,
+                  ow_has_bit(past_cache, k));
         }
-        if (prefetch && !ow_has_bit(past_cache, k))
-            ow_prefetch(loop->to[k], at * stored_size(dtype) + loop->ahead);
-        store(dtype, loop->to[k] + at * stored_size(dtype), out[k], count,
-              ow_has_bit(past_cache, k));
     }
-}
-
-INLINE bool starts_line(form form, int64_t vector) {
-    return form.traits.wide_inputs || vector * LANES * stored_size(form.dtype) % OW_CACHE_LINE == 0;
 }
 
 /* Several vectors at once give the processor independent chains of arithmetic to overlap. */
 INLINE void apply(formula_function *formula, form form, loop *loop, int64_t at, int64_t vectors,
                   int64_t count, uint32_t spans, bool prefetch, uint32_t past_cache) {
-    real in[MOST_AT_ONCE][OW_MAX_FORMULA_INPUTS], out[MOST_AT_ONCE][OW_MAX_FORMULA_OUTPUTS];
+    input_vectors in[MOST_AT_ONCE];
+    output_vectors out[MOST_AT_ONCE];
     UNROLLED
-    for (int64_t v = 0; v < vectors; v++)
-        read_inputs(form, loop, in[v], at + v * LANES, count, spans,
-                    prefetch && starts_line(form, v));
+    for (int64_t v = 0; v < vectors; v += 2)
+        read_inputs(form, loop, in + v, at + v * LANES, vectors > 1, count, spans, prefetch);
     UNROLLED
     for (int64_t v = 0; v < vectors; v++)
         formula(in[v], out[v]);
     UNROLLED
-    for (int64_t v = 0; v < vectors; v++)
-        write_outputs(form, loop, out[v], at + v * LANES, count, prefetch && starts_line(form, v),
-                      past_cache);
+    for (int64_t v = 0; v < vectors; v += 2)
+        write_outputs(form, loop, out + v, at + v * LANES, vectors > 1, count, past_cache);
 }
 
 /* The outputs whose stores should, and can, go straight to memory. */
@@ -83,9 +91,7 @@ INLINE uint32_t outputs_past_cache(form form, const loop *loop, const ow_slots *
     uint32_t chosen = 0;
     UNROLLED
     for (int k = 0; k < form.traits.outputs; k++) {
-        const uintptr_t size =
-            (uintptr_t)(LANES * stored_size(dtype_of(form, form.traits.wide_outputs, k)));
-        if (bypasses_cache(slots, outputs[k]) && (uintptr_t)loop->to[k] % size == 0)
+        if (bypasses_cache(slots, outputs[k]) && (uintptr_t)loop->to[k] % VECTOR_BYTES == 0)
             chosen |= 1U << k;
     }
     return chosen;
@@ -113,13 +119,19 @@ INLINE void run_usual(formula_function *formula, form form, loop *loop, int64_t 
               past_cache);
 }
 
+/* As the registers allow. */
+INLINE int64_t vectors_at_once(ow_traits traits) {
+    const int most_outputs = VECTOR_BYTES == 64 ? 2 : VECTOR_BYTES == 32;
+    return traits.outputs <= most_outputs ? MOST_AT_ONCE : 2;
+}
+
 INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, const ow_slots *slots,
                 const ow_slot *args, uint32_t mode, int64_t count) {
     const int inputs = traits.tensors + traits.coefficients;
     const uint32_t spans = mode & OW_MODE_SPANS, usual_spans = (1U << traits.tensors) - 1;
     const form form = {dtype, traits};
     loop loop;
-    loop.ahead = slots->next_span ? slots->next_span * stored_size(dtype) : PREFETCH_BYTES;
+    loop.ahead = slots->ahead;
     UNROLLED
     for (int k = 0; k < inputs; k++) {
         loop.from[k] = slots->at[args[k]];
@@ -131,8 +143,8 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
         loop.totals[k] = (total){0};
     }
 
-    const int64_t vectors = traits.outputs > 2 ? 2 : MOST_AT_ONCE, stride = vectors * LANES;
-    const bool prefetch = (mode & OW_MODE_PREFETCH) != 0;
+    const int64_t vectors = vectors_at_once(traits), stride = vectors * LANES;
+    const bool prefetch = (mode & OW_MODE_PREFETCH) && slots->ahead != 0;
     const uint32_t past_cache =
         traits.sums | traits.norms ? 0 : outputs_past_cache(form, &loop, slots, args + inputs);
     int64_t done = count & -stride;

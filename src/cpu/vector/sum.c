@@ -20,8 +20,9 @@ INLINE void add_from(total *sum, ow_dtype dtype, const char *from, int64_t count
         return;
     }
     UNROLLED
-    for (int k = 0; k < PIECES; k++)
-        total_add_piece(sum, k, load_piece(dtype, from + k * sizeof(float[DOUBLES]), DOUBLES),
+    for (int64_t k = 0; k < PIECES; k++)
+        total_add_piece(sum, (int)k,
+                        load_piece(dtype, from + k * DOUBLES * stored_size(dtype), DOUBLES),
                         squares);
 }
 
@@ -52,7 +53,7 @@ INLINE doubles sum_row(ow_dtype dtype, const char *row, int64_t count, bool squa
         for (; at + stride <= count; at += stride) {
             UNROLLED
             for (int64_t k = 0; k < CHAINS; k++) {
-                prefetch_after(row + (at + k * LANES) * size);
+                ow_prefetch(row, (at + k * LANES) * size + 4 * (int64_t)OW_USUAL_AHEAD);
                 add_from(&chains[k], dtype, row + (at + k * LANES) * size, LANES, squares);
             }
         }
@@ -96,7 +97,7 @@ INLINE void add_to_rows(doubles *rows, ow_dtype dtype, const char *from, int64_t
     UNROLLED
     for (int64_t k = 0; k < DOUBLES; k++) {
         const doubles piece = load_piece(dtype, from + k * pitch, count);
-        rows[k] = squares ? plus_square(rows[k], piece) : rows[k] + piece;
+        rows[k] = plus_term(rows[k], piece, squares);
     }
 }
 
@@ -142,7 +143,7 @@ INLINE total sum_tiny_rows(ow_dtype dtype, const char *from, int terms) {
     for (int term = 0; term < terms; term++) {
         const truth indices = lane_numbers() * terms + term;
         const real column = pick_lanes(vectors[0], vectors[1], indices);
-        const truth later = lane_numbers() + ((indices >= 2 * LANES) & LANES);
+        const truth later = lane_numbers() + ((indices >= 2 * (lane_int)LANES) & LANES);
         total_add(&sums,
                   terms == 2
                       ? column
@@ -192,7 +193,7 @@ INLINE void sum_columns(ow_dtype dtype, double *totals, const ow_sum_box *box, i
     for (int64_t term = 0; term < box->terms; term++, top += box->term_stride * size) {
         UNROLLED
         for (int64_t v = 0; v < vectors; v++) {
-            ow_prefetch(top, v * VECTOR_BYTES + 512);
+            ow_prefetch(top, v * LANES * size + OW_USUAL_AHEAD / 4);
             add_from(&sums[v], dtype, top + v * LANES * size, width, squares);
         }
     }
@@ -201,30 +202,57 @@ INLINE void sum_columns(ow_dtype dtype, double *totals, const ow_sum_box *box, i
         deliver_total(totals, box, first + v * LANES, &sums[v], width);
 }
 
+INLINE void sum_all_columns(ow_dtype dtype, double *totals, const ow_sum_box *box, int64_t first,
+                            const char *top, bool squares) {
+    const int64_t size = stored_size(dtype), wide = 4 * (int64_t)LANES;
+    int64_t at = 0;
+    for (; at + wide <= box->inner; at += wide)
+        sum_columns(dtype, totals, box, first + at, top + at * size, 4, LANES, squares);
+    for (; at < box->inner; at += LANES)
+        sum_columns(dtype, totals, box, first + at, top + at * size, 1,
+                    ow_min(box->inner - at, LANES), squares);
+}
+
 INLINE void sum_box(ow_dtype dtype, double *totals, const char *terms, ow_sum_box box,
                     bool squares) {
-    const int64_t size = stored_size(dtype), wide = 4 * (int64_t)LANES;
     if (box.inner == 1 && box.term_stride == 1) {
         sum_rows(dtype, totals, terms, &box, squares);
         return;
     }
-    for (int64_t outer = 0; outer < box.outer; outer++, terms += box.outer_stride * size) {
-        const int64_t first = outer * box.inner;
-        int64_t at = 0;
-        for (; at + wide <= box.inner; at += wide)
-            sum_columns(dtype, totals, &box, first + at, terms + at * size, 4, LANES, squares);
-        for (; at < box.inner; at += LANES)
-            sum_columns(dtype, totals, &box, first + at, terms + at * size, 1,
-                        ow_min(box.inner - at, LANES), squares);
-    }
+    for (int64_t outer = 0; outer < box.outer; outer++)
+        sum_all_columns(dtype, totals, &box, outer * box.inner,
+                        terms + outer * box.outer_stride * stored_size(dtype), squares);
 }
 
-#define KERNEL(dtype, ...)                                                               \
-    void EXPORTED(sum_##dtype)(double *totals, const char *terms, const ow_sum_box *box, \
-                               bool squares) {                                           \
-        if (squares)                                                                     \
-            sum_box(OW_##dtype, totals, terms, *box, true);                              \
-        else                                                                             \
-            sum_box(OW_##dtype, totals, terms, *box, false);                             \
+/* Narrow rows with no gap between them are added several at a time, as rows of whole vectors. This
+ * takes those rows off the box. */
+INLINE void sum_as_wider_rows(ow_sum_kernel kernel, int64_t size, double *totals,
+                              const char **terms, ow_sum_box *box, bool squares) {
+    enum { WHOLE = 4 * LANES, WIDEST = 512, FEWEST_ROWS = 8 };
+    const int64_t inner = box->inner, folded = WHOLE / ow_min(inner & -inner, WHOLE);
+    const int64_t width = inner * folded, rows = box->terms / folded;
+    if (folded == 1 || width > WIDEST || rows < FEWEST_ROWS)
+        return;
+    double sums[WIDEST + OW_TOTALS_PADDING];
+    memset(sums, 0, sizeof sums);
+    kernel(sums, *terms, &(ow_sum_box){1, rows, width, rows * width, width}, squares);
+    for (int64_t row = 0; row < folded; row++)
+        for (int64_t k = 0; k < inner; k++)
+            totals[k] += sums[row * inner + k];
+    *terms += rows * width * size;
+    box->terms -= rows * folded;
+}
+
+#define KERNEL(dtype, ...)                                                                        \
+    void EXPORTED(sum_##dtype)(double *totals, const char *terms, const ow_sum_box *box,          \
+                               bool squares) {                                                    \
+        ow_sum_box left = *box;                                                                   \
+        if (left.inner > 1 && left.term_stride == left.inner && left.outer == 1 && !left.results) \
+            sum_as_wider_rows(EXPORTED(sum_##dtype), stored_size(OW_##dtype), totals, &terms,     \
+                              &left, squares);                                                    \
+        if (squares)                                                                              \
+            sum_box(OW_##dtype, totals, terms, left, true);                                       \
+        else                                                                                      \
+            sum_box(OW_##dtype, totals, terms, left, false);                                      \
     }
 EACH_STORAGE(KERNEL, )

@@ -34,10 +34,8 @@
 /* The name of a symbol in this instruction set. */
 #define EXPORTED(name) JOIN(JOIN(ow, name), OW_ISA)
 
-enum { PREFETCH_BYTES = 2048 }; /* far enough ahead to cover the latency of memory */
-
 INLINE void prefetch_after(const char *address) {
-    ow_prefetch(address, PREFETCH_BYTES);
+    ow_prefetch(address, OW_USUAL_AHEAD);
 }
 
 INLINE bool bypasses_cache(const ow_slots *slots, ow_slot slot) {

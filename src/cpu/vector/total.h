@@ -33,18 +33,27 @@ INLINE piece_of_real narrow_piece(doubles x) {
     return __builtin_convertvector(x, piece_of_real);
 }
 
-INLINE doubles plus_square(doubles sum, doubles x) {
+INLINE doubles plus_product(doubles sum, doubles x, doubles y) {
 #if defined(OW_ISA_avx512)
-    return _mm512_fmadd_pd(x, x, sum);
+    return _mm512_fmadd_pd(x, y, sum);
 #elif defined(OW_ISA_avx2)
-    return _mm256_fmadd_pd(x, x, sum);
+    return _mm256_fmadd_pd(x, y, sum);
 #else
-    return sum + x * x;
+    return sum + x * y;
+#endif
+}
+
+/* Conversions keep x86's adders busy, and leave its multipliers free. */
+INLINE doubles plus_term(doubles sum, doubles x, bool squared) {
+#if defined(X86) && defined(OW_LANE_F32)
+    return plus_product(sum, x, squared ? x : (doubles){0} + 1);
+#else
+    return squared ? plus_product(sum, x, x) : sum + x;
 #endif
 }
 
 INLINE void total_add_piece(total *sum, int piece, doubles x, bool squared) {
-    sum->pieces[piece] = squared ? plus_square(sum->pieces[piece], x) : sum->pieces[piece] + x;
+    sum->pieces[piece] = plus_term(sum->pieces[piece], x, squared);
 }
 
 INLINE void total_add(total *sum, real x, bool squared) {

@@ -32,22 +32,22 @@ OW_HELPER real poisson_term(const real *in) {
     return is_set(full) ? full_poisson_of_rate(x, t, eps) : fma(-t, log(x + eps), x);
 }
 
-OW_FORMULA(poisson_nll, .tensors = 2, .coefficients = 3, .outputs = 1, .flags = 0xc) {
+OW_FORMULA(poisson_nll, .tensors = 2, .coefficients = 3, .outputs = 1, .flags = 0xc, .effort = 12) {
     out[0] = poisson_term(in);
 }
 
 OW_FORMULA(poisson_nll_to_sum, .tensors = 2, .coefficients = 3, .outputs = 1, .wide_outputs = 1,
-           .sums = 1, .flags = 0xc) {
+           .sums = 1, .flags = 0xc, .effort = 12) {
     out[0] = poisson_term(in);
 }
 
-OW_FORMULA(poisson_nll_grad, .tensors = 2, .coefficients = 5, .outputs = 1) {
+OW_FORMULA(poisson_nll_grad, .tensors = 2, .coefficients = 5, .outputs = 1, .effort = 5) {
     const real x = in[0], t = in[1], loss_grad = in[2], log_input = in[3], eps = in[5],
                scale = in[6];
     out[0] = (is_set(log_input) ? exp(x) - t : 1 - t / (x + eps)) * (loss_grad * scale);
 }
 
-OW_FORMULA(poisson_nll_target_grad, .tensors = 2, .coefficients = 5, .outputs = 1) {
+OW_FORMULA(poisson_nll_target_grad, .tensors = 2, .coefficients = 5, .outputs = 1, .effort = 5) {
     const real x = in[0], t = in[1], loss_grad = in[2], log_input = in[3], full = in[4];
     const real eps = in[5], scale = in[6];
     real slope = is_set(log_input) ? -x : -log(x + eps);

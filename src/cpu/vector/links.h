@@ -1,0 +1,131 @@
+/* Runs the links of a chain over one block. A jump is shared by all the vectors that are held, so
+ * a link costs about what its arithmetic does. */
+#ifndef OW_CPU_VECTOR_LINKS_H
+#define OW_CPU_VECTOR_LINKS_H
+
+#include "cpu/chain.h"
+#include "cpu/vector/formulas.h"
+#include "cpu/vector/total.h"
+
+/* Half of the registers, which leaves the rest for a formula. */
+#if defined(OW_ISA_avx512) || defined(OW_ISA_neon)
+enum { HELD = 16 };
+#elif defined(OW_ISA_avx2)
+enum { HELD = 8 };
+#else
+enum { HELD = 2 };
+#endif
+enum { BLOCK = HELD * LANES };
+
+#define EACH_HELD(v) \
+    UNROLLED         \
+    for (int64_t v = 0; (v) < HELD; (v)++)
+
+INLINE real vector_of(const char *cell, int64_t v) {
+    return load(LANE_DTYPE, cell + v * VECTOR_BYTES, LANES);
+}
+
+INLINE void set_vector(char *cell, int64_t v, real x) {
+    store(LANE_DTYPE, cell + v * VECTOR_BYTES, x, LANES, false);
+}
+
+INLINE void add_held(char *cell, const real *held, int64_t count) {
+    total sums[2] = {0};
+    if (count >= BLOCK) {
+        EACH_HELD(v) total_add(&sums[v % 2], held[v], false);
+    } else {
+        EACH_HELD(v) total_add(&sums[v % 2], first_lanes(held[v], count - v * LANES), false);
+    }
+    total_merge(&sums[0], &sums[1]);
+    add_to_doubles(cell, total_lanes(&sums[0]));
+}
+
+INLINE void apply(formula_function *formula, ow_traits traits, int form, real *held,
+                  char *const *cells, const ow_link *link) {
+    const int position = form & OW_HOLDS_SECOND;
+    const bool uniform = form & OW_OTHERS_UNIFORM, rounds = form & OW_IN_BF16;
+    if (!ow_can_link(traits) || (traits.tensors == 1 && (position || uniform)) ||
+        (rounds && (traits.selects || LANE_DTYPE != OW_F32)))
+        __builtin_unreachable();
+    const int inputs = traits.tensors + traits.coefficients;
+    real in[OW_MAX_FORMULA_INPUTS], out[OW_MAX_FORMULA_OUTPUTS];
+    const char *from[OW_MAX_FORMULA_INPUTS];
+    UNROLLED
+    for (int k = 0; k < inputs; k++) {
+        from[k] = k == position ? NULL : cells[link->cells[k - (k > position)]];
+        if (k != position && (uniform || k >= traits.tensors))
+            in[k] = load_uniform(from[k]);
+    }
+    EACH_HELD(v) {
+        UNROLLED
+        for (int k = 0; k < traits.tensors; k++)
+            in[k] = k == position ? held[v] : uniform ? in[k] : vector_of(from[k], v);
+        formula(in, out);
+        held[v] = out[0];
+#if defined(OW_LANE_F32)
+        if (rounds)
+            held[v] = drop_low_halves(round_bf16_result(out[0]));
+#endif
+    }
+}
+
+#define FORM(form, name, ...)                                                     \
+    case OW_LINK_FORMULA(ow_formula_##name, form):                                \
+        apply(formula_##name, (ow_traits){__VA_ARGS__}, form, held, cells, link); \
+        break;
+#define FORMS(first, ...)    \
+    FORM(first, __VA_ARGS__) \
+    FORM((first) + 1, __VA_ARGS__) FORM((first) + 2, __VA_ARGS__) FORM((first) + 3, __VA_ARGS__)
+#define WANTED(...) FORMS(0, __VA_ARGS__) FORMS(4, __VA_ARGS__)
+
+/* Memory stays busy only if it is asked for a little at a time: a processor drops most of a burst.
+ * So between links, it is asked for one line of each stream, from a later block. */
+typedef struct stream {
+    const char *start;
+    int64_t size; /* of an element */
+} stream;
+
+enum { MOST_STREAMS = 64 };
+
+typedef struct lookahead {
+    stream streams[MOST_STREAMS];
+    int64_t count;
+    int64_t period, rounds, share; /* after so many links, so many lines of so many elements */
+} lookahead;
+
+static __attribute__((noinline)) void run_links(const ow_link *link, char *const *cells,
+                                                const lookahead *lookahead, int64_t at,
+                                                int64_t count) {
+    int64_t ahead = at + 2 * (int64_t)BLOCK, wait = lookahead->period;
+    real held[HELD];
+    EACH_HELD(v) held[v] = splat(0);
+    for (;; link++) {
+        if (__builtin_expect(--wait == 0, 0)) {
+            for (int64_t round = 0; round < lookahead->rounds; round++, ahead += lookahead->share)
+                for (int64_t k = 0; k < lookahead->count; k++)
+                    ow_prefetch(lookahead->streams[k].start, ahead * lookahead->streams[k].size);
+            wait = lookahead->period;
+        }
+        char *first = cells[link->cells[0]];
+        switch (link->action) {
+        case OW_LINK_END: return;
+        case OW_LINK_TAKE: EACH_HELD(v) held[v] = vector_of(first, v); break;
+        case OW_LINK_TAKE_UNIFORM: EACH_HELD(v) held[v] = load_uniform(first); break;
+        case OW_LINK_PUT: EACH_HELD(v) set_vector(first, v, held[v]); break;
+        case OW_LINK_SUM: add_held(first, held, count); break;
+        case OW_LINK_SPREAD: {
+            const real x = load_uniform(cells[link->cells[1]]);
+            EACH_HELD(v) set_vector(first, v, x);
+            break;
+        }
+#if defined(OW_LANE_F32)
+        case OW_LINK_ROUND_F16: EACH_HELD(v) held[v] = round_to_f16(held[v]); break;
+        case OW_LINK_ROUND_BF16: EACH_HELD(v) held[v] = round_to_bf16(held[v]); break;
+#endif
+#include "formula_list.h"
+        default: __builtin_unreachable();
+        }
+    }
+}
+
+#endif
