@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 
+#include <dlfcn.h>
 #include <stdatomic.h>
 
 static struct {
@@ -9,7 +10,8 @@ static struct {
     const dl_exchange *exchange;
     PyObject *requires_grad; /* the descriptor */
     descrgetfunc get_requires_grad;
-    PyCFunction is_neg; /* a method that takes no arguments */
+    PyCFunction is_neg;                                  /* a method that takes no arguments */
+    int32_t (*is_neg_in_c)(void *handle, bool *negated); /* or NULL */
     PyObject *increment_version, *is_grad_enabled, *empty_strided;
 } torch;
 
@@ -24,6 +26,23 @@ static const struct {
 
 bool pytorch_is_tensor(PyObject *object) {
     return torch.tensor_type && PyObject_TypeCheck(object, torch.tensor_type);
+}
+
+/* What PyTorch's C interface calls a handle: the at::Tensor that follows the object's header. */
+static void **handle_of(PyObject *tensor) {
+    return (void **)(tensor + 1);
+}
+
+/* The method `is_neg` gives up the GIL and takes it again, which is a quarter of a small call. From
+ * 2.16 on there is a C function. `_cdata` shows whether the handle is where it is expected. */
+static bool find_is_neg_in_c(PyObject *tensor) {
+    PyObject *cdata = PyObject_GetAttrString(tensor, "_cdata");
+    const void *expected = cdata ? PyLong_AsVoidPtr(cdata) : NULL;
+    Py_XDECREF(cdata);
+    void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+    if (library && expected && *handle_of(tensor) == expected)
+        *(void **)&torch.is_neg_in_c = dlsym(library, "torch_is_neg");
+    return !PyErr_Occurred();
 }
 
 bool pytorch_connect(PyObject *object) {
@@ -50,6 +69,8 @@ bool pytorch_connect(PyObject *object) {
             ow_fail(OW_ERROR_UNSUPPORTED,
                     "this version of PyTorch has an interface that opweld does not know"));
     torch.is_neg = PyCFunction_GetFunction(is_neg);
+    if (!find_is_neg_in_c(PyCFunction_GetSelf(is_neg)))
+        return false;
     torch.tensor_type = (PyTypeObject *)type;
     return true;
 }
@@ -91,6 +112,9 @@ static int truth_of(PyObject *answer) {
 }
 
 int pytorch_is_negated(PyObject *object) {
+    bool negated = false;
+    if (torch.is_neg_in_c && torch.is_neg_in_c(handle_of(object), &negated) == 0)
+        return negated;
     return truth_of(torch.is_neg(object, NULL));
 }
 
