@@ -101,17 +101,16 @@ class Graph:
     def __init__(self, nodes: Iterable[Node], outputs: Sequence[str] | None = None) -> None:
         results = [] if outputs is None else [Node("NetOutput", "NetOutput", tuple(outputs))]
         self.nodes: tuple[Node, ...] = (*nodes, *results)
+        # One at a time: a list of so many containers would keep the garbage collector busy.
         self._native = _core.graph_create(
-            [
-                (
-                    node.name,
-                    node.op,
-                    tuple(map(split_edge, node.inputs)),
-                    dict(node.attrs),
-                    tuple(map(as_type, node.types)),
-                )
-                for node in self.nodes
-            ]
+            (
+                node.name,
+                node.op,
+                tuple(map(split_edge, node.inputs)),
+                dict(node.attrs),
+                tuple(map(as_type, node.types)),
+            )
+            for node in self.nodes
         )
         #: The state of the Variable nodes, which runs update and you may replace.
         self.variables: dict[str, Any] = {
@@ -154,9 +153,9 @@ class Graph:
         """The groups that `run` would make, to print. Inputs may be (dtype, shape) pairs, and are
         needed only where the graph leaves an extent unknown."""
         if inputs is None:
-            types = self.check()[1]
+            _core.graph_check(self._native)
             fed = [node.name for node in self.nodes if node.op in FED_OPS]
-            inputs = {name: types[name][0] for name in fed}
+            inputs = {name: _core.graph_types(self._native, name)[0] for name in fed}
         feeds = {**self.variables, **inputs}
         names = tuple(feeds)
         groups, size, updated = _core.graph_plan(

@@ -48,20 +48,19 @@ static bool add_node(ow_graph *graph, ow_arena *arena, PyObject *fields) {
     return false;
 }
 
+/* `nodes` is an iterator. */
 static PyObject *graph_create(PyObject *module, PyObject *nodes) {
     (void)module;
     ow_graph *graph = NULL;
-    const Py_ssize_t count = PyList_Size(nodes);
-    if (count < 0 || !succeeded(ow_graph_create(&graph)))
+    if (!succeeded(ow_graph_create(&graph)))
         return NULL;
-    bool whole = true;
-    for (Py_ssize_t k = 0; whole && k < count; k++) {
+    for (PyObject *node = PyIter_Next(nodes), *next; node; node = next) {
         ow_arena arena = {0};
-        PyObject *node = PyList_GetItem(nodes, k);
-        whole = node && add_node(graph, &arena, node);
+        next = add_node(graph, &arena, node) ? PyIter_Next(nodes) : NULL;
         ow_arena_release(&arena);
+        Py_DECREF(node);
     }
-    PyObject *capsule = whole ? PyCapsule_New(graph, GRAPH, destroy_graph) : NULL;
+    PyObject *capsule = PyErr_Occurred() ? NULL : PyCapsule_New(graph, GRAPH, destroy_graph);
     if (!capsule)
         ow_graph_destroy(graph);
     return capsule;
