@@ -6,6 +6,7 @@ import gc
 import json
 import os
 import re
+import tempfile
 from pathlib import Path
 
 
@@ -32,6 +33,8 @@ def restrict(arguments):
             OPWELD_ISA="avx2",
             ATEN_CPU_CAPABILITY="avx2",
             MKL_ENABLE_INSTRUCTIONS="AVX2",
+            # Its cache would give back kernels that were compiled for AVX-512.
+            TORCHINDUCTOR_CACHE_DIR=f"{tempfile.gettempdir()}/opweld-inductor-avx2",
             XLA_FLAGS="--xla_cpu_max_isa=AVX2",
         )
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -52,7 +55,7 @@ def describe_machine(setting):
 def main():
     arguments = parse_arguments()
     restrict(arguments)
-    from bench import graphs, lamb, losses, operators, report, targets, wide
+    from bench import graphs, lamb, losses, operators, report, scaling, targets, wide
     from bench.setting import Setting
     from bench.timing import time_in_turns
     from rich.console import Console
@@ -61,7 +64,7 @@ def main():
     setting = Setting(arguments.device, arguments.quick)
     cases = [
         case
-        for workload in (lamb, losses, graphs, operators, wide)
+        for workload in (lamb, losses, graphs, operators, wide, scaling)
         for case in workload.cases(setting)
         if re.search(arguments.filter, f"{case.group}: {case.name}")
         and (case.quick or not arguments.quick or arguments.filter)

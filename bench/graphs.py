@@ -53,6 +53,19 @@ def chain(xp, x, y, z):
     return -(e * z + d) / b
 
 
+def rounding_each_node(setting, tensors):
+    """By default torch.compile keeps float32 between 16-bit nodes, which opweld may not. This is
+    the same job as opweld's. It is shown beside the peers, and no target goes by it."""
+    if tensors[0].itemsize > 2:
+        return {}
+    return setting.compiled(
+        lambda *given: chain(torch, *given),
+        *tensors,
+        name="compiled, rounding each node",
+        options={"emulate_precision_casts": True},
+    )
+
+
 def fused_chain(setting, count, dtype, facts):
     tensors = [setting.random(count, dtype) for _ in range(3)]
     fused = opweld.fuse(functools.partial(chain, opweld.ops))
@@ -63,6 +76,7 @@ def fused_chain(setting, count, dtype, facts):
         "opweld": functools.partial(fused, *tensors),
         "torch": functools.partial(chain, torch, *tensors),
         **setting.compiled(functools.partial(chain, torch), *tensors),
+        **rounding_each_node(setting, tensors),
         **setting.jitted(jax and functools.partial(chain, jax.numpy), tensors),
     }
 

@@ -51,14 +51,14 @@ class Setting:
         made = (torch.rand if positive else torch.randn)(shape, device=self.device)
         return (made + 0.1 if positive else made).to(dtype)
 
-    def compiled(self, function, *arguments):
-        """{"torch.compile": call}, or nothing in quick mode."""
+    def compiled(self, function, *arguments, name="torch.compile", options=None):
+        """{name: call}, or nothing in quick mode."""
         if self.quick:
             self.skipped.add("torch.compile (quick mode)")
             return {}
         torch.compiler.reset()
-        fast = torch.compile(function, dynamic=False, fullgraph=True)
-        return {"torch.compile": lambda: fast(*arguments)}
+        fast = torch.compile(function, dynamic=False, fullgraph=True, options=options)
+        return {name: lambda: fast(*arguments)}
 
     def jitted(self, function, tensors, updated=None):
         """{"jax.jit": call}. Each result overwrites a donated buffer: the argument that `updated`

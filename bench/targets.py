@@ -93,6 +93,9 @@ def targets_of(result, on_gpu):
                 "<=",
                 facts["times_lamb"],
             )
+    if group == "scaling":  # ten times, and a fifth more for the noise
+        yield "time / the usual size's", 1 / result.times("usual size"), "<=", 12
+        yield "peak memory / the usual size's", facts["opweld"] / facts["usual size"], "<=", 12
     if group == "planning" and not on_gpu:
         extra = (seconds["opweld"] - seconds["later run"]) / facts["nodes"] * 1e6
         yield "ms that the first run adds per 1,000 nodes", extra, "<=", 10

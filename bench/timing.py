@@ -4,6 +4,9 @@ import itertools
 import statistics
 import time
 
+# After these, the next contender's threads take about 20 ms to have the cores to themselves again.
+OWN_THREADS = {"jax.jit", "optax"}
+
 
 def time_in_turns(contenders, seconds=0.02, rounds=7, wait=lambda: None):
     """The median time of one call of each. A turn lasts about `seconds`.
@@ -28,10 +31,15 @@ def time_in_turns(contenders, seconds=0.02, rounds=7, wait=lambda: None):
 
     plans = {name: calibrate(call) for name, call in contenders.items()}
     samples = {name: [] for name in contenders}
+    before = list(contenders)[-1]
     for number, (name, call) in itertools.product(range(rounds), contenders.items()):
         repeats, each = plans[name]
+        settled = time.perf_counter() + (0.04 if before in OWN_THREADS else 0)
         if each < 0.1:
             turn(call, max(1, repeats // 2))
+            while time.perf_counter() < settled:
+                turn(call, 1)
         if each < 0.1 or number < 3:
             samples[name].append(turn(call, repeats))
+            before = name
     return {name: statistics.median(times) for name, times in samples.items()}
