@@ -339,6 +339,14 @@ void ow_walk(void *job, ow_worker worker) {
         finish_cache_bypass();
 }
 
+/* Into the first row. In pairs, the error grows with only the logarithm of their number. */
+static void add_in_pairs(double *rows, int64_t count, int64_t width) {
+    for (int64_t gap = 1; gap < count; gap *= 2)
+        for (int64_t row = 0; row + gap < count; row += 2 * gap)
+            for (int64_t k = 0; k < width; k++)
+                rows[row * width + k] += rows[(row + gap) * width + k];
+}
+
 void ow_add_parts(const ow_sweep *sweep) {
     const ow_tiling *tiling = &sweep->tiling;
     const int64_t task_size = sweep->code->sum_count * tiling->totals;
@@ -346,9 +354,7 @@ void ow_add_parts(const ow_sweep *sweep) {
     start_walker(&walker, sweep);
     for (int64_t kept = 0; kept < tiling->kept_panels; kept++) {
         double *totals = sweep->partials + kept * tiling->parts * task_size;
-        for (int64_t part = 1; part < tiling->parts; part++)
-            for (int64_t k = 0; k < task_size; k++)
-                totals[k] += totals[part * task_size + k];
+        add_in_pairs(totals, tiling->parts, task_size);
         seek(&walker, kept_dims(sweep->layout), kept);
         for (int32_t s = 0; s < sweep->code->sum_count; s++)
             store_totals(&walker, &sweep->code->sums[s], totals + s * tiling->totals);

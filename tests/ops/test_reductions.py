@@ -105,6 +105,17 @@ def test_a_hundred_million_terms():
     assert opweld.ops.reduce_mean(x, 0) == np.float32(0.1)
 
 
+@pytest.mark.parametrize("term", [0.1, 0.01, 1 / 3, np.pi])
+def test_equal_doubles_do_not_pile_up_their_rounding(term):
+    fused = opweld.fuse(lambda x: opweld.ops.reduce_sum(opweld.ops.abs(-x), 0))
+    x = np.full((3, 1_000_003), term)
+    exact = np.longdouble(term) * x.shape[1]
+    for actual in (opweld.ops.reduce_sum(x, 1), opweld.ops.reduce_sum(x[0], 0), fused(x[0])):
+        assert_close(actual, exact, 4, exact)
+    x[:, 5] = np.inf
+    assert opweld.ops.reduce_sum(x[0], 0) == fused(x[0]) == np.inf
+
+
 @each_device
 def test_squares_do_not_overflow_on_the_way(device):
     assert call("reduce_mean", [np.full(1000, 60000, np.float16), 0], device)[0] == 60000

@@ -125,11 +125,14 @@ void EXPORTED(JOIN(chain, OW_LANE))(const ow_slots *slots, const ow_slot *args, 
     for (int k = ports.sums; k < chain->cells; k++)
         cells[k] = blocks[k - ports.inputs];
     for (int k = ports.sums; k < ports.end; k++)
-        memset(blocks[k - ports.inputs], 0, sizeof(doubles));
+        memset(blocks[k - ports.inputs], 0, sizeof(grand_total));
     lookahead lookahead;
     look_ahead(&lookahead, slots, ports, mode);
     for (int64_t at = 0; at < count; at += BLOCK)
         run_block(slots, ports, cells, blocks, &lookahead, at, count - at);
-    for (int k = ports.sums; k < ports.end; k++)
-        *(double *)slots->at[ports.list[k].slot] += add_lanes(doubles_at(blocks[k - ports.inputs]));
+    for (int k = ports.sums; k < ports.end; k++) {
+        grand_total grand;
+        memcpy(&grand, blocks[k - ports.inputs], sizeof grand);
+        *(double *)slots->at[ports.list[k].slot] += add_lanes(grand_total_lanes(&grand));
+    }
 }

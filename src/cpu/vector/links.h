@@ -37,7 +37,10 @@ INLINE void add_held(char *cell, const real *held, int64_t count) {
         EACH_HELD(v) total_add(&sums[v % 2], first_lanes(held[v], count - v * LANES), false);
     }
     total_merge(&sums[0], &sums[1]);
-    add_to_doubles(cell, total_lanes(&sums[0]));
+    grand_total grand;
+    memcpy(&grand, cell, sizeof grand);
+    grand_total_add(&grand, total_lanes(&sums[0]));
+    memcpy(cell, &grand, sizeof grand);
 }
 
 INLINE void apply(formula_function *formula, ow_traits traits, int form, real *held,

@@ -43,7 +43,7 @@ INLINE void deliver(double *totals, const ow_sum_box *box, int64_t first, double
         write_part(to, &rounded, sizeof rounded, count * (int64_t)sizeof(lane));
 }
 
-INLINE doubles sum_row(ow_dtype dtype, const char *row, int64_t count, bool squares) {
+INLINE doubles sum_run(ow_dtype dtype, const char *row, int64_t count, bool squares) {
     enum { CHAINS = 4 }; /* enough to hide the latency of an add */
     const int64_t size = stored_size(dtype), stride = (int64_t)CHAINS * LANES;
     total sum = {0};
@@ -66,6 +66,17 @@ INLINE doubles sum_row(ow_dtype dtype, const char *row, int64_t count, bool squa
     if (at < count)
         add_from(&sum, dtype, row + at * size, count - at, squares);
     return total_lanes(&sum);
+}
+
+INLINE doubles sum_row(ow_dtype dtype, const char *row, int64_t count, bool squares) {
+    if (dtype != OW_F64)
+        return sum_run(dtype, row, count, squares);
+    enum { RUN = 64 * LANES };
+    grand_total grand = {0};
+    for (int64_t at = 0; at < count; at += RUN)
+        grand_total_add(&grand, sum_run(dtype, row + at * stored_size(dtype),
+                                        ow_min(RUN, count - at), squares));
+    return grand_total_lanes(&grand);
 }
 
 /* The sums of neighbouring lanes: those of `a`, then those of `b`. */

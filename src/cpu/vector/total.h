@@ -86,15 +86,32 @@ INLINE double total_value(const total *sum) {
     return add_lanes(total_lanes(sum));
 }
 
-INLINE doubles doubles_at(const void *memory) {
-    doubles x;
-    memcpy(&x, memory, sizeof x);
-    return x;
+/* Takes the totals of many runs. Doubles have no wider type to be added in, so it keeps what each
+ * of their additions rounds away. */
+typedef struct grand_total {
+    doubles sum, lost;
+} grand_total;
+
+INLINE void grand_total_add(grand_total *grand, doubles x) {
+    const doubles sum = grand->sum + x, taken = sum - grand->sum;
+    if (LANE_DTYPE == OW_F64)
+        grand->lost += (grand->sum - (sum - taken)) + (x - taken);
+    grand->sum = sum;
+}
+
+INLINE doubles grand_total_lanes(const grand_total *grand) {
+#if defined(OW_LANE_F64)
+    return where(is_nan(grand->lost), grand->sum, grand->sum + grand->lost); /* beside infinity */
+#else
+    return grand->sum;
+#endif
 }
 
 INLINE void add_to_doubles(void *memory, doubles x) {
-    x += doubles_at(memory);
-    memcpy(memory, &x, sizeof x);
+    doubles sum;
+    memcpy(&sum, memory, sizeof sum);
+    sum += x;
+    memcpy(memory, &sum, sizeof sum);
 }
 
 #endif
