@@ -142,6 +142,7 @@ static void lower_formula(ow_lowering *lowering, const ow_step *step, int32_t st
             value.dtype == written ? value : ow_new_spot(lowering, written, value.uniform);
     }
     code->work += mode ? traits->effort : 0;
+    code->has_formula |= mode != 0;
     emit(code, mode ? &code->body : &code->before, code->kernels->formulas[dtype][step->formula],
          mode, args, count);
     for (int32_t k = 0; k < count; k++) {

@@ -50,9 +50,13 @@ typedef struct ow_cpu_code {
     int32_t passes; /* over each span: the body's calls, and the sums' kernels */
     int32_t work;   /* the body's, counted in plain formulas */
     int32_t widest; /* the largest element of any span, in bytes */
-    bool has_chain;
+    bool has_chain, has_formula;
     uint64_t write_only; /* bits: operands that are stored and never read back */
 } ow_cpu_code;
+
+static inline bool ow_is_one_formula(const ow_cpu_code *code) {
+    return code->has_formula && code->passes == 1 && code->tile_count + code->sum_count == 0;
+}
 
 typedef struct ow_cpu_code_storage {
     ow_cpu_call before[OW_MAX_CALLS], body[OW_MAX_CALLS], after[OW_MAX_OPERANDS];

@@ -6,6 +6,7 @@
 #include "core/dtype.h"
 #include "core/memory.h"
 #include "ops/formula.h"
+#include "program/program.h"
 
 /* Past the end of a buffer this is harmless, but a pointer may not go there. */
 static inline __attribute__((always_inline)) void ow_prefetch(const char *start, int64_t offset) {
@@ -19,12 +20,20 @@ enum {
 
 typedef uint16_t ow_slot;
 
+/* A formula's kernel can take several rows in one call, each a span. */
+typedef struct ow_rows {
+    int64_t count;
+    uint64_t columns;                 /* bits: slots that have one element for each row */
+    int64_t pitches[OW_MAX_OPERANDS]; /* by slot, in bytes */
+} ow_rows;
+
 /* Where a kernel finds its operands. */
 typedef struct ow_slots {
     char **at;
     uint64_t bypass_cache; /* bits: slots too large to keep, whose stores should go to memory */
     uint64_t fetch_ahead; /* bits: slots that go on beyond the span, and may be far from the core */
     int64_t ahead;        /* how many bytes ahead a formula prefetches, or 0 */
+    const ow_rows *rows;  /* or null, for one span */
 } ow_slots;
 
 /* The low bits of a formula's mode mark the inputs that are spans. The others have one element, in

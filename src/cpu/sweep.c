@@ -30,18 +30,22 @@ static int64_t cache_limit(const ow_sweep *sweep) {
     return 40 << 20;
 }
 
+static bool fits_in_cache(const ow_sweep *sweep) {
+    int64_t room = cache_limit(sweep);
+    OW_EACH_BIT(k, sweep->layout->strided) {
+        room -= ow_min(bytes_of(sweep, k), room);
+    }
+    return room > 0;
+}
+
 /* A result that will have left the cache by the end is not worth reading in before it is
  * overwritten. One beside a sum gets more benefit of the doubt, as another pass usually follows. */
 static uint64_t choose_bypass(const ow_sweep *sweep) {
-    const int64_t limit = cache_limit(sweep);
     const ow_layout *layout = sweep->layout;
-    int64_t all = 0;
-    OW_EACH_BIT(k, sweep->code->sum_count ? 0 : layout->strided) {
-        all += ow_min(bytes_of(sweep, k), limit);
-    }
     uint64_t chosen = 0;
-    OW_EACH_BIT(k, sweep->code->write_only) {
-        bool bypass = ow_max(all, bytes_of(sweep, k)) >= limit && has_few_ragged_ends(sweep, k);
+    OW_EACH_BIT(k, sweep->fits_in_cache ? 0 : sweep->code->write_only) {
+        bool bypass = (sweep->code->sum_count == 0 || bytes_of(sweep, k) >= cache_limit(sweep)) &&
+                      has_few_ragged_ends(sweep, k);
         OW_EACH_BIT(input, bypass ? sweep->program->loaded : 0) {
             bypass &= layout->operands[input]->data != layout->operands[k]->data;
         }
@@ -68,6 +72,7 @@ static ow_status run_domain(const ow_queue *queue, ow_sweep *sweep, ow_layout *l
         return OW_OK;
     }
     ow_tiling_choose(tiling, layout, code, sweep->program);
+    sweep->fits_in_cache = fits_in_cache(sweep);
     sweep->bypass_cache = choose_bypass(sweep);
     sweep->fetch_ahead =
         tiling->waits_for_memory

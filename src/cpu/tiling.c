@@ -10,6 +10,7 @@ enum {
     GATHERED_BYTES = 1280, /* so few that every operand has prefetches under way */
     SHORTEST_TILE = 32,
     LONG_SPAN = 16384, /* where nothing has to stay in L1 */
+    SHORT_ROW = 48,    /* repays a turn of the loop over rows, within a kernel */
     LONG_ROW = 128,    /* a row this long repays a kernel call of its own */
     LONGER_ROW = 512,  /* or several calls, or a chain, which works in whole blocks */
     MOST_TASKS = 256,  /* into which sums are split */
@@ -124,6 +125,37 @@ static bool span_bare_sum(ow_tiling *tiling, const ow_layout *layout, const ow_c
     return true;
 }
 
+/* A lone formula needs nothing staged if each operand is contiguous along a row, or constant. Short
+ * rows are still folded together, the more gladly if all that is staged is staged once. */
+static bool suits_rows(const ow_layout *layout, const ow_cpu_code *code, uint64_t stored) {
+    if (!ow_is_one_formula(code) || layout->rank < 2 || layout->count == 0)
+        return false;
+    const int64_t row = layout->extents[0];
+    int64_t shortest = LONG_ROW;
+    OW_EACH_BIT(k, layout->strided) {
+        const int64_t along = layout->strides[0][k], down = layout->strides[1][k];
+        if (along != 1 && (along != 0 || (stored & OW_BIT(k))))
+            return false;
+        if (down != 0 && down != along * row)
+            shortest = SHORT_ROW;
+    }
+    return row >= shortest;
+}
+
+/* A very long row goes by itself, so that it can be aligned. */
+static void span_rows(ow_tiling *tiling, const ow_layout *layout, int64_t widest) {
+    const int64_t row = layout->extents[0];
+    for (int32_t d = 2; d < layout->rank; d++)
+        tiling->panel[d] = 1;
+    tiling->span = tiling->panel[0] = ow_min(row, LONG_SPAN);
+    tiling->panel[1] =
+        row * widest >= TILE_BYTES ? 1 : ow_min(layout->extents[1], SMALLEST_PART / row);
+    tiling->span_rank = 1;
+    tiling->panel_rank = 2;
+    tiling->staged = 0;
+    tiling->rows_apart = false;
+}
+
 /* Equal spans that the threads can share evenly. The order of a sum must not depend on them. */
 static int64_t long_span(const ow_layout *layout, const ow_cpu_code *code) {
     const int64_t extent = layout->extents[0];
@@ -177,19 +209,15 @@ static bool gathers(const ow_tiling *tiling, const ow_layout *layout) {
     return false;
 }
 
-void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *code,
-                      const ow_program *program) {
-    tiling->waits_for_memory = layout->count > CORE_BYTES / code->widest;
-    tiling->is_brief = tiling->waits_for_memory && layout->rank == 1 && code->body.count > 1 &&
-                       code->passes < MANY_PASSES;
+static void span_any(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *code,
+                     uint64_t spans) {
     choose_span(tiling, layout, code, tile_length(tiling, layout, code));
     tiling->rows_apart = span_bare_sum(tiling, layout, code);
-    tiling->staged =
-        tiling->rows_apart ? 0 : find_staged(tiling, layout, layout->strided & ~program->summed);
+    tiling->staged = tiling->rows_apart ? 0 : find_staged(tiling, layout, spans);
     if (tiling->waits_for_memory && gathers(tiling, layout) &&
         tiling->span > GATHERED_BYTES / code->widest) {
         choose_span(tiling, layout, code, GATHERED_BYTES / code->widest);
-        tiling->staged = find_staged(tiling, layout, layout->strided & ~program->summed);
+        tiling->staged = find_staged(tiling, layout, spans);
     } else if (tiling->span_rank == 1 && tiling->staged) {
         stack_rows_for_transpose(tiling, layout, code->widest);
     } else if (tiling->span_rank == 1 && code->tile_count == 0 && code->passes == 1 &&
@@ -197,6 +225,18 @@ void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *c
                layout->extents[0] > tiling->span) {
         tiling->span = tiling->panel[0] = long_span(layout, code);
     }
+}
+
+void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *code,
+                      const ow_program *program) {
+    tiling->waits_for_memory = layout->count > CORE_BYTES / code->widest;
+    tiling->is_brief = tiling->waits_for_memory && layout->rank == 1 && code->body.count > 1 &&
+                       code->passes < MANY_PASSES;
+    tiling->by_rows = suits_rows(layout, code, program->stored);
+    if (tiling->by_rows)
+        span_rows(tiling, layout, code->widest);
+    else
+        span_any(tiling, layout, code, layout->strided & ~program->summed);
     count_tasks(tiling, layout);
     tiling->sums_at_once = can_sum_at_once(tiling, layout, code, program);
 }

@@ -12,6 +12,7 @@ typedef struct walker {
     ow_sum_box span;
     bool is_measured; /* `span` is that of these extents */
     double *totals;   /* [sum][total and padding] */
+    ow_rows rows;
     ow_frame frame;
 } walker;
 
@@ -24,7 +25,7 @@ static int64_t stage_pitch(const ow_sweep *sweep) {
 }
 
 static int64_t stage_rows(const ow_tiling *tiling) {
-    return tiling->panel_rank > tiling->span_rank ? tiling->panel[1] : 1;
+    return tiling->panel_rank > tiling->span_rank && !tiling->by_rows ? tiling->panel[1] : 1;
 }
 
 static void move_to(walker *walker, uint64_t d, int64_t at) {
@@ -112,10 +113,11 @@ void ow_run_aligned(ow_frame *frame, const ow_sweep *sweep, int64_t count) {
         (uint64_t)__builtin_ctzll(sweep->program->stored & sweep->layout->strided);
     const uint32_t gap = -(uintptr_t)frame->at[lead] % OW_CACHE_LINE;
     if (gap > 0 && count >= (frame->slots.bypass_cache ? 256 : 2048)) {
+        const uint64_t columns = frame->slots.rows ? frame->slots.rows->columns : 0;
         const int64_t head = gap / ow_operand_size(sweep, lead);
         ow_frame_call(frame, sweep->code, sweep->code->body, head);
         OW_EACH_BIT(k, sweep->layout->strided) {
-            frame->at[k] += head * ow_operand_size(sweep, k);
+            frame->at[k] += columns & OW_BIT(k) ? 0 : head * ow_operand_size(sweep, k);
         }
         count -= head;
     }
@@ -189,6 +191,29 @@ static void fetch_for_stores(const walker *walker, int64_t row) {
         const char *start = corner_of(walker, k) + row * sweep->layout->strides[1][k] * size;
         for (int64_t at = 0; at < walker->extents[0] * size; at += OW_CACHE_LINE)
             ow_prefetch(start, at);
+    }
+}
+
+static void run_rows(walker *walker) {
+    const ow_sweep *sweep = walker->sweep;
+    ow_frame *frame = &walker->frame;
+    OW_EACH_BIT(k, sweep->layout->strided) {
+        frame->at[k] = corner_of(walker, k);
+    }
+    walker->rows.count = walker->extents[1];
+    if (walker->rows.count == 1)
+        ow_run_aligned(frame, sweep, walker->extents[0]);
+    else
+        ow_frame_call(frame, sweep->code, sweep->code->body, walker->extents[0]);
+}
+
+static void measure_rows(ow_rows *rows, const ow_sweep *sweep) {
+    const ow_layout *layout = sweep->layout;
+    rows->columns = 0;
+    OW_EACH_BIT(k, layout->strided) {
+        rows->columns |= layout->strides[0][k] == 0 ? OW_BIT(k) : 0;
+        rows->pitches[k] =
+            sweep->tiling.panel[1] > 1 ? layout->strides[1][k] * ow_operand_size(sweep, k) : 0;
     }
 }
 
@@ -279,6 +304,8 @@ static void run_tasks(walker *walker, int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; task++) {
         if (sweep->code->sum_count && !sweep->tiling.sums_at_once)
             run_sum_task(walker, task);
+        else if (sweep->tiling.by_rows)
+            run_rows(walker);
         else
             run_panel(walker);
         if (parts == 1 || (task + 1) % parts == 0)
@@ -302,6 +329,10 @@ static int64_t bytes_ahead(const ow_sweep *sweep) {
     const uint64_t first = (uint64_t)__builtin_ctzll(direct);
     if (stage_rows(tiling) > 1)
         return sweep->layout->strides[1][first] * ow_operand_size(sweep, first);
+    /* From the last cache, a light loop of whole lines is fed faster with no prefetches. */
+    if (sweep->fits_in_cache && sweep->code->work == 1 && sweep->code->widest >= 4 &&
+        !tiling->staged)
+        return 0;
     const bool reaches_far = sweep->code->passes == 1 && __builtin_popcountll(direct) <= 2 &&
                              sweep->layout->count * sweep->code->widest >= 16 << 20;
     return tiling->waits_for_memory ? OW_USUAL_AHEAD * (reaches_far ? 4 : 1) : 0;
@@ -321,6 +352,10 @@ void ow_walk(void *job, ow_worker worker) {
     walker.totals = totals;
     walker.frame.slots = (ow_slots){walker.frame.at, sweep->bypass_cache & ~tiling->staged,
                                     sweep->fetch_ahead, bytes_ahead(sweep)};
+    if (tiling->by_rows) {
+        measure_rows(&walker.rows, sweep);
+        walker.frame.slots.rows = &walker.rows;
+    }
     OW_EACH_BIT(k, sweep->program->loaded) {
         walker.frame.at[k] = sweep->uniforms->at[k];
     }

@@ -13,6 +13,7 @@ typedef struct ow_sweep {
     const ow_layout *layout;
     const ow_frame *uniforms;
     ow_tiling tiling;
+    bool fits_in_cache;
     uint64_t bypass_cache, fetch_ahead; /* bits, by operand */
     double *partials;                   /* [task][sum][total], if sums have several parts */
 } ow_sweep;

@@ -98,6 +98,19 @@ INLINE real load(ow_dtype dtype, const void *from, int64_t count) {
     return x;
 }
 
+INLINE real load_repeated(ow_dtype dtype, const char *from) {
+#if defined(OW_LANE_F32)
+    if (dtype != OW_F32) {
+        uint16_t element;
+        memcpy(&element, from, sizeof element);
+        const halves narrow = element + (halves){0};
+        return dtype == OW_F16 ? widen_f16(narrow) : widen_bf16(narrow);
+    }
+#endif
+    (void)dtype;
+    return load_uniform(from);
+}
+
 INLINE void write_lanes(char *to, const void *vector, size_t whole, int64_t count,
                         bool past_cache) {
     if (past_cache)

@@ -91,8 +91,10 @@ INLINE uint32_t outputs_past_cache(form form, const loop *loop, const ow_slots *
     uint32_t chosen = 0;
     UNROLLED
     for (int k = 0; k < form.traits.outputs; k++) {
-        if (bypasses_cache(slots, outputs[k]) && (uintptr_t)loop->to[k] % VECTOR_BYTES == 0)
-            chosen |= 1U << k;
+        if (!bypasses_cache(slots, outputs[k]))
+            continue;
+        const int64_t pitch = slots->rows ? slots->rows->pitches[outputs[k]] : 0;
+        chosen |= (uint32_t)(((uintptr_t)loop->to[k] | (uintptr_t)pitch) % VECTOR_BYTES == 0) << k;
     }
     return chosen;
 }
@@ -125,10 +127,59 @@ INLINE int64_t vectors_at_once(ow_traits traits) {
     return traits.outputs <= most_outputs ? MOST_AT_ONCE : 2;
 }
 
+INLINE void run_span(formula_function *formula, form form, loop *loop, int64_t count,
+                     uint32_t spans, bool prefetch, uint32_t past_cache) {
+    const uint32_t usual_spans = (1U << form.traits.tensors) - 1;
+    const int64_t vectors = vectors_at_once(form.traits), stride = vectors * LANES;
+    int64_t done = count & -stride;
+    if (spans == usual_spans && (prefetch || past_cache || form.traits.coefficients > 0)) {
+        switch (flags_of(form, loop)) {
+        case 0: run_usual(formula, form, loop, done, vectors, past_cache, 0); break;
+        case 1: run_usual(formula, form, loop, done, vectors, past_cache, 1); break;
+        case 2: run_usual(formula, form, loop, done, vectors, past_cache, 2); break;
+        default: run_usual(formula, form, loop, done, vectors, past_cache, 3);
+        }
+    } else if (spans == usual_spans) {
+        for (int64_t at = 0; at < done; at += stride)
+            apply(formula, form, loop, at, vectors, LANES, usual_spans, false, 0);
+    } else if (form.traits.tensors > 1 && form.traits.coefficients == 0) {
+        for (int64_t at = 0; at < done; at += stride)
+            apply(formula, form, loop, at, vectors, LANES, spans, prefetch, past_cache);
+    } else {
+        done = 0;
+    }
+    for (; done + LANES <= count; done += LANES)
+        apply(formula, form, loop, done, 1, LANES, spans, prefetch, past_cache);
+    if (done < count)
+        apply(formula, form, loop, done, 1, count - done, spans, false, 0);
+}
+
+INLINE void load_columns(form form, loop *loop, uint32_t columns) {
+    UNROLLED
+    for (int k = 0; k < form.traits.tensors + form.traits.coefficients; k++) {
+        if (ow_has_bit(columns, k))
+            loop->uniform[k] =
+                load_repeated(dtype_of(form, form.traits.wide_inputs, k), loop->from[k]);
+    }
+}
+
+INLINE void next_row(form form, loop *loop, const ow_rows *rows, const ow_slot *args,
+                     uint32_t spans) {
+    const int inputs = form.traits.tensors + form.traits.coefficients;
+    UNROLLED
+    for (int k = 0; k < inputs; k++)
+        loop->from[k] += ow_has_bit(spans, k) ? rows->pitches[args[k]] : 0;
+    UNROLLED
+    for (int k = 0; k < form.traits.outputs; k++)
+        loop->to[k] += rows->pitches[args[inputs + k]];
+}
+
 INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, const ow_slots *slots,
                 const ow_slot *args, uint32_t mode, int64_t count) {
     const int inputs = traits.tensors + traits.coefficients;
-    const uint32_t spans = mode & OW_MODE_SPANS, usual_spans = (1U << traits.tensors) - 1;
+    const bool adds_up = traits.sums | traits.norms;
+    const uint32_t spans = mode & OW_MODE_SPANS;
+    const ow_rows *rows = adds_up ? NULL : slots->rows;
     const form form = {dtype, traits};
     loop loop;
     loop.ahead = slots->ahead;
@@ -143,31 +194,19 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
         loop.totals[k] = (total){0};
     }
 
-    const int64_t vectors = vectors_at_once(traits), stride = vectors * LANES;
     const bool prefetch = (mode & OW_MODE_PREFETCH) && slots->ahead != 0;
-    const uint32_t past_cache =
-        traits.sums | traits.norms ? 0 : outputs_past_cache(form, &loop, slots, args + inputs);
-    int64_t done = count & -stride;
-    if (spans == usual_spans && (prefetch || past_cache || traits.coefficients > 0)) {
-        switch (flags_of(form, &loop)) {
-        case 0: run_usual(formula, form, &loop, done, vectors, past_cache, 0); break;
-        case 1: run_usual(formula, form, &loop, done, vectors, past_cache, 1); break;
-        case 2: run_usual(formula, form, &loop, done, vectors, past_cache, 2); break;
-        default: run_usual(formula, form, &loop, done, vectors, past_cache, 3);
-        }
-    } else if (spans == usual_spans) {
-        for (int64_t at = 0; at < done; at += stride)
-            apply(formula, form, &loop, at, vectors, LANES, usual_spans, false, 0);
-    } else if (inputs == 2 && spans == 1) { /* a tensor and a number */
-        for (int64_t at = 0; at < done; at += stride)
-            apply(formula, form, &loop, at, vectors, LANES, 1, prefetch, past_cache);
-    } else {
-        done = 0;
+    const uint32_t past_cache = adds_up ? 0 : outputs_past_cache(form, &loop, slots, args + inputs);
+    uint32_t columns = 0;
+    OW_EACH_BIT(k, rows ? spans : 0) {
+        columns |= (uint32_t)ow_has_bit(rows->columns, args[k]) << k;
     }
-    for (; done + LANES <= count; done += LANES)
-        apply(formula, form, &loop, done, 1, LANES, spans, prefetch, past_cache);
-    if (done < count)
-        apply(formula, form, &loop, done, 1, count - done, spans, false, 0);
+    for (int64_t left = rows ? rows->count : 1;; next_row(form, &loop, rows, args, spans)) {
+        if (columns)
+            load_columns(form, &loop, columns);
+        run_span(formula, form, &loop, count, spans & ~columns, prefetch, past_cache);
+        if (--left == 0)
+            break;
+    }
 
     UNROLLED
     for (int k = 0; k < traits.outputs; k++) {
