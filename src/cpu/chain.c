@@ -20,7 +20,7 @@ typedef struct builder {
     int32_t port_count, link_count;
 
     /* By value. */
-    ow_slot cells[OW_MAX_VALUES];
+    ow_slot port_of[OW_MAX_VALUES], cells[OW_MAX_VALUES]; /* a cell has it in the compute dtype */
     uint8_t uses_left[OW_MAX_VALUES];
     bool is_made[OW_MAX_VALUES];
 
@@ -110,7 +110,9 @@ static void add_port(builder *builder, ow_value_id id, ow_spot home, bool is_out
         suits       ? home
         : is_output ? ow_new_spot(builder->lowering, builder->compute, false)
                     : ow_lower_conversion(builder->lowering, home, wanted);
-    builder->cells[id] = (ow_slot)builder->port_count++;
+    if (!is_output && builder->ports[builder->port_count].dtype == builder->compute)
+        builder->cells[id] = (ow_slot)builder->port_count;
+    builder->port_of[id] = (ow_slot)builder->port_count++;
 }
 
 static ow_slot add_inputs(builder *builder, bool uniform) {
@@ -175,11 +177,37 @@ static ow_slot spread(builder *builder, ow_value_id id) {
     return cell;
 }
 
+static ow_slot action_for(const builder *builder, int action, ow_value_id id) {
+    return (ow_slot)OW_LINK_FOR(action, builder->ports[builder->port_of[id]].dtype);
+}
+
+/* An input is widened only once it is needed, when that can overlap the arithmetic before. */
+static ow_slot cell_of(builder *builder, ow_value_id id) {
+    if (builder->cells[id] == OW_NOWHERE) {
+        builder->cells[id] = take_cell(builder);
+        add_link(builder, (ow_link){action_for(builder, OW_LINK_WIDEN, id),
+                                    {builder->cells[id], builder->port_of[id]}});
+    }
+    return builder->cells[id];
+}
+
+static void put(builder *builder, ow_value_id id) {
+    builder->cells[id] = take_cell(builder);
+    add_link(builder, (ow_link){OW_LINK_PUT, {builder->cells[id]}});
+}
+
 static void hold(builder *builder, ow_value_id id) {
-    if (builder->held != id)
-        add_link(builder, (ow_link){builder->program->values[id].uniform ? OW_LINK_TAKE_UNIFORM
-                                                                         : OW_LINK_TAKE,
-                                    {builder->cells[id]}});
+    if (builder->held == id)
+        return;
+    if (builder->cells[id] != OW_NOWHERE) {
+        const bool uniform = builder->program->values[id].uniform;
+        add_link(builder,
+                 (ow_link){uniform ? OW_LINK_TAKE_UNIFORM : OW_LINK_TAKE, {builder->cells[id]}});
+        return;
+    }
+    add_link(builder, (ow_link){action_for(builder, OW_LINK_TAKE, id), {builder->port_of[id]}});
+    if (builder->uses_left[id] > 1)
+        put(builder, id);
 }
 
 static void link_formula(builder *builder, const ow_step *step, int32_t position, bool rounds) {
@@ -197,7 +225,7 @@ static void link_formula(builder *builder, const ow_step *step, int32_t position
             continue;
         const bool spreads = k < tensors && !uniform && values[inputs[k]].uniform;
         spread_out |= (uint32_t)spreads << cell;
-        link.cells[cell++] = spreads ? spread(builder, inputs[k]) : builder->cells[inputs[k]];
+        link.cells[cell++] = spreads ? spread(builder, inputs[k]) : cell_of(builder, inputs[k]);
     }
     add_link(builder, link);
     OW_EACH_BIT(cell, spread_out) {
@@ -235,8 +263,7 @@ static void link_step(builder *builder, const ow_step *step, const ow_step *next
     if (step->formula != OW_NO_FORMULA)
         link_formula(builder, step, position, rounding == WITH_FORMULA);
     if (rounding == AFTER)
-        add_link(builder, (ow_link){program->values[out].dtype == OW_F16 ? OW_LINK_ROUND_F16
-                                                                         : OW_LINK_ROUND_BF16});
+        add_link(builder, (ow_link){(ow_slot)OW_LINK_FOR(OW_LINK_ROUND, program->values[out].dtype)});
     for (int32_t k = 0; k < ow_step_input_count(step); k++)
         if (--builder->uses_left[inputs[k]] == 0)
             give_cell(builder, builder->cells[inputs[k]]);
@@ -246,10 +273,11 @@ static void link_step(builder *builder, const ow_step *step, const ow_step *next
     }
     const bool next_holds_it =
         next && inputs_of(program, next)[held_position(program, next, out)] == out;
-    if (builder->cells[out] == OW_NOWHERE && builder->uses_left[out] > next_holds_it)
-        builder->cells[out] = take_cell(builder);
-    if (builder->cells[out] != OW_NOWHERE)
-        add_link(builder, (ow_link){OW_LINK_PUT, {builder->cells[out]}});
+    if (builder->port_of[out] != OW_NOWHERE)
+        add_link(builder,
+                 (ow_link){action_for(builder, OW_LINK_STORE, out), {builder->port_of[out]}});
+    if (builder->uses_left[out] > next_holds_it)
+        put(builder, out);
 }
 
 static void append(ow_cpu_code *code, const void *data, size_t size) {
@@ -276,6 +304,7 @@ void ow_lower_chain(ow_lowering *lowering, int32_t first, int32_t end) {
     const ow_program *program = lowering->program;
     builder builder = {lowering, program, lanes_for(program, &program->steps[first]), end,
                        .held = NOTHING};
+    memset(builder.port_of, UINT8_MAX, sizeof builder.port_of);
     memset(builder.cells, UINT8_MAX, sizeof builder.cells);
     for (int32_t s = first; s < end; s++) {
         const ow_step *step = &program->steps[s];

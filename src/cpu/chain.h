@@ -10,8 +10,9 @@
 #include "cpu/kernel.h"
 
 enum {
-    OW_CHAIN_MOST_INPUTS = 4,                          /* of a formula */
-    OW_MOST_LINKS_FOR_STEP = OW_CHAIN_MOST_INPUTS + 3, /* then the formula, rounding and a put */
+    OW_CHAIN_MOST_INPUTS = 4, /* of a formula */
+    /* One for each input and a put; then the formula, rounding, a store and a put. */
+    OW_MOST_LINKS_FOR_STEP = OW_CHAIN_MOST_INPUTS + 5,
 };
 
 typedef struct ow_chain {
@@ -19,22 +20,27 @@ typedef struct ow_chain {
     ow_slot cells;
 } ow_chain;
 
-/* Its dtype is the compute dtype or, for a span, one that widens to it. */
+/* Its dtype is the compute dtype or, for a span, one that widens to it. Links read and write a span
+ * where it lies. */
 typedef struct ow_chain_port {
     ow_slot slot, dtype;
 } ow_chain_port;
 
 typedef enum ow_link_action {
     OW_LINK_END,
-    OW_LINK_TAKE, /* holds the first cell */
     OW_LINK_TAKE_UNIFORM,
-    OW_LINK_PUT,    /* writes what is held to the first cell */
+    OW_LINK_PUT,    /* writes what is held to the first cell, which is a spare one */
     OW_LINK_SUM,    /* adds all that is held to the first cell, which is a sum's port */
     OW_LINK_SPREAD, /* fills the first cell with the second, which is uniform */
-    OW_LINK_ROUND_F16,
-    OW_LINK_ROUND_BF16,
-    OW_LINK_FORMULAS,
+    /* Each of these is followed by the same for f16, and for bf16. */
+    OW_LINK_TAKE,                     /* holds the first cell */
+    OW_LINK_STORE = OW_LINK_TAKE + 3, /* writes what is held to the first cell, an output's port */
+    OW_LINK_WIDEN = OW_LINK_STORE + 3, /* fills the first cell from the second, an input's port */
+    OW_LINK_ROUND = OW_LINK_WIDEN + 3,
+    OW_LINK_FORMULAS = OW_LINK_ROUND + 3,
 } ow_link_action;
+
+#define OW_LINK_FOR(action, dtype) ((action) + ((dtype) == OW_F16) + 2 * ((dtype) == OW_BF16))
 
 /* The held value is a formula's first input, and the cells are the others in order. These bits of
  * its form say otherwise. */

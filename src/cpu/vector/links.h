@@ -1,4 +1,4 @@
-/* Runs the links of a chain over one block. A jump is shared by all the vectors that are held, so
+/* Runs the links of a chain over one block after another. A jump is shared by all the vectors that are held, so
  * a link costs about what its arithmetic does. */
 #ifndef OW_CPU_VECTOR_LINKS_H
 #define OW_CPU_VECTOR_LINKS_H
@@ -27,6 +27,35 @@ INLINE real vector_of(const char *cell, int64_t v) {
 
 INLINE void set_vector(char *cell, int64_t v, real x) {
     store(LANE_DTYPE, cell + v * VECTOR_BYTES, x, LANES, false);
+}
+
+INLINE void take(ow_dtype dtype, real *held, const char *from) {
+    UNROLLED
+    for (int64_t v = 0; v < HELD; v += 2)
+        load_two(dtype, from + v * LANES * stored_size(dtype), &held[v], &held[v + 1]);
+}
+
+INLINE void widen(ow_dtype dtype, char *cell, const char *from) {
+    UNROLLED
+    for (int64_t v = 0; v < HELD; v += 2) {
+        real first, second;
+        load_two(dtype, from + v * LANES * stored_size(dtype), &first, &second);
+        set_vector(cell, v, first);
+        set_vector(cell, v + 1, second);
+    }
+}
+
+INLINE void store_pairs(ow_dtype dtype, char *to, const real *held, bool past_cache) {
+    UNROLLED
+    for (int64_t v = 0; v < HELD; v += 2)
+        store_two(dtype, to + v * LANES * stored_size(dtype), held[v], held[v + 1], past_cache);
+}
+
+INLINE void store_held(ow_dtype dtype, char *to, const real *held, bool past_cache) {
+    if (past_cache)
+        store_pairs(dtype, to, held, true);
+    else
+        store_pairs(dtype, to, held, false);
 }
 
 INLINE void add_held(char *cell, const real *held, int64_t count) {
@@ -96,13 +125,30 @@ typedef struct lookahead {
     int64_t period, rounds, share; /* after so many links, so many lines of so many elements */
 } lookahead;
 
-static __attribute__((noinline)) void run_links(const ow_link *link, char *const *cells,
-                                                const lookahead *lookahead, int64_t at,
-                                                int64_t count) {
-    int64_t ahead = at + 2 * (int64_t)BLOCK, wait = lookahead->period;
+/* What the links run on. */
+typedef struct course {
+    const ow_link *links;
+    const ow_chain_port *ports;
+    int first_span, end_span; /* the ports that move on with each block */
+    char **cells;
+    bool *past_cache; /* by port */
+    lookahead lookahead;
+} course;
+
+#define STORED_AS(dtype, ...)                                                         \
+    case OW_LINK_FOR(OW_LINK_TAKE, OW_##dtype): take(OW_##dtype, held, first); break; \
+    case OW_LINK_FOR(OW_LINK_STORE, OW_##dtype):                                      \
+        store_held(OW_##dtype, first, held, course->past_cache[link->cells[0]]);      \
+        break;
+
+/* The last block is whole too, but no more than `count` elements are added up. */
+static __attribute__((noinline)) void run_links(const course *course, int64_t count) {
+    const lookahead *lookahead = &course->lookahead;
+    char **cells = course->cells;
+    int64_t at = 0, ahead = 2 * (int64_t)BLOCK, wait = lookahead->period;
     real held[HELD];
     EACH_HELD(v) held[v] = splat(0);
-    for (;; link++) {
+    for (const ow_link *link = course->links;; link++) {
         if (__builtin_expect(--wait == 0, 0)) {
             for (int64_t round = 0; round < lookahead->rounds; round++, ahead += lookahead->share)
                 for (int64_t k = 0; k < lookahead->count; k++)
@@ -111,20 +157,30 @@ static __attribute__((noinline)) void run_links(const ow_link *link, char *const
         }
         char *first = cells[link->cells[0]];
         switch (link->action) {
-        case OW_LINK_END: return;
-        case OW_LINK_TAKE: EACH_HELD(v) held[v] = vector_of(first, v); break;
+        case OW_LINK_END:
+            for (int k = course->first_span; k < course->end_span; k++)
+                cells[k] += BLOCK * stored_size(course->ports[k].dtype);
+            at += BLOCK;
+            if (at >= count)
+                return;
+            ahead = at + 2 * (int64_t)BLOCK, wait = lookahead->period;
+            link = course->links - 1;
+            break;
         case OW_LINK_TAKE_UNIFORM: EACH_HELD(v) held[v] = load_uniform(first); break;
         case OW_LINK_PUT: EACH_HELD(v) set_vector(first, v, held[v]); break;
-        case OW_LINK_SUM: add_held(first, held, count); break;
+        case OW_LINK_SUM: add_held(first, held, count - at); break;
         case OW_LINK_SPREAD: {
             const real x = load_uniform(cells[link->cells[1]]);
             EACH_HELD(v) set_vector(first, v, x);
             break;
         }
 #if defined(OW_LANE_F32)
-        case OW_LINK_ROUND_F16: EACH_HELD(v) held[v] = round_to_f16(held[v]); break;
-        case OW_LINK_ROUND_BF16: EACH_HELD(v) held[v] = round_to_bf16(held[v]); break;
+        case OW_LINK_FOR(OW_LINK_WIDEN, OW_F16): widen(OW_F16, first, cells[link->cells[1]]); break;
+        case OW_LINK_FOR(OW_LINK_WIDEN, OW_BF16): widen(OW_BF16, first, cells[link->cells[1]]); break;
+        case OW_LINK_FOR(OW_LINK_ROUND, OW_F16): EACH_HELD(v) held[v] = round_to_f16(held[v]); break;
+        case OW_LINK_FOR(OW_LINK_ROUND, OW_BF16): EACH_HELD(v) held[v] = round_to_bf16(held[v]); break;
 #endif
+            EACH_STORAGE(STORED_AS, )
 #include "formula_list.h"
         default: __builtin_unreachable();
         }
