@@ -1,5 +1,6 @@
 /* exp, log and their kin on `real`. A library call would spill every register, so they are inline.
- * The coefficients are those of the Taylor series, cut where the precision allows. */
+ * In f64 the coefficients are those of the Taylor series. In f32 they are fitted to the least
+ * relative error, which saves a term. */
 #ifndef OW_CPU_VECTOR_TRANSCENDENTAL_H
 #define OW_CPU_VECTOR_TRANSCENDENTAL_H
 
@@ -22,11 +23,21 @@ INLINE real polynomial(real x, const double *coefficients, int count) {
     return sum;
 }
 
-INLINE real exp_tail(real x) {
+/* (exp(x) - 1 - x) / x^2, for |x| up to 0.35. */
+INLINE real exp_series(real x) {
+#if defined(OW_LANE_F32)
+    static const double series[] = {0x1.fffffep-2, 0x1.5554aep-3, 0x1.5556fp-5, 0x1.122a6cp-7,
+                                    0x1.6ba476p-10};
+#else
     static const double series[] = {1 / 2.,       1 / 6.,        1 / 24.,        1 / 120.,
                                     1 / 720.,     1 / 5040.,     1 / 40320.,     1 / 362880.,
                                     1 / 3628800., 1 / 39916800., 1 / 479001600., 1 / 6227020800.};
-    return x * x * polynomial(x, series, BY_PRECISION(6, 12));
+#endif
+    return polynomial(x, series, OW_LENGTH(series));
+}
+
+INLINE real exp_tail(real x) {
+    return x * x * exp_series(x);
 }
 
 /* x * 2^n, for a whole n up to twice the range of exponents. */
@@ -54,7 +65,7 @@ INLINE real split_exp(real x, real *n) {
     x = clamp_keeping_nan(x, -limit, limit);
     *n = fma(x, splat(1.4426950408889634), ROUNDER) - ROUNDER;
     const real reduced = fma(*n, -LN2_LOW, fma(*n, -LN2_HIGH, x));
-    return reduced + exp_tail(reduced);
+    return fma(reduced * reduced, exp_series(reduced), reduced);
 }
 
 INLINE real real_exp(real x) {
@@ -99,11 +110,15 @@ INLINE real split_log(real x, real *n) {
 /* log m = 2 atanh s with s = (m - 1) / (m + 1), arranged so that the leading term m - 1 is exact.
  */
 INLINE real real_log(real x) {
+#if defined(OW_LANE_F32)
+    static const double series[] = {0x1.5555b4p-1, 0x1.992aa8p-2, 0x1.36eccp-2};
+#else
     static const double series[] = {2 / 3.,  2 / 5.,  2 / 7.,  2 / 9.,  2 / 11., 2 / 13.,
                                     2 / 15., 2 / 17., 2 / 19., 2 / 21., 2 / 23.};
+#endif
     real n;
     const real m = split_log(x, &n), f = m - 1, s = f / (m + 1), s2 = s * s;
-    const real excess = fma(-s2, polynomial(s2, series, BY_PRECISION(4, 11)), f);
+    const real excess = fma(-s2, polynomial(s2, series, OW_LENGTH(series)), f);
     return fma(n, LN2_HIGH, fma(n, LN2_LOW, fma(-s, excess, f)));
 }
 #define log real_log
