@@ -131,7 +131,7 @@ static bool suits_rows(const ow_layout *layout, const ow_cpu_code *code, uint64_
     if (!ow_is_one_formula(code) || layout->rank < 2 || layout->count == 0)
         return false;
     const int64_t row = layout->extents[0];
-    int64_t shortest = LONG_ROW;
+    int64_t shortest = row % 64 == 0 ? SHORT_ROW : LONG_ROW;
     OW_EACH_BIT(k, layout->strided) {
         const int64_t along = layout->strides[0][k], down = layout->strides[1][k];
         if (along != 1 && (along != 0 || (stored & OW_BIT(k))))
@@ -142,14 +142,24 @@ static bool suits_rows(const ow_layout *layout, const ow_cpu_code *code, uint64_
     return row >= shortest;
 }
 
-/* A very long row goes by itself, so that it can be aligned. */
-static void span_rows(ow_tiling *tiling, const ow_layout *layout, int64_t widest) {
+static bool rows_begin_lines(const ow_layout *layout, const ow_program *program) {
+    uint64_t offsets = 0;
+    OW_EACH_BIT(k, layout->strided & program->stored) {
+        offsets |= (uintptr_t)layout->operands[k]->data |
+                   (uint64_t)(layout->strides[1][k] * ow_size_of(program->values[k].dtype));
+    }
+    return offsets % OW_CACHE_LINE == 0;
+}
+
+/* A long row that begins within a line goes by itself, so that it can be aligned. */
+static void span_rows(ow_tiling *tiling, const ow_layout *layout, const ow_cpu_code *code,
+                      const ow_program *program) {
     const int64_t row = layout->extents[0];
+    const bool alone = row * code->widest >= TILE_BYTES && !rows_begin_lines(layout, program);
     for (int32_t d = 2; d < layout->rank; d++)
         tiling->panel[d] = 1;
     tiling->span = tiling->panel[0] = ow_min(row, LONG_SPAN);
-    tiling->panel[1] =
-        row * widest >= TILE_BYTES ? 1 : ow_min(layout->extents[1], SMALLEST_PART / row);
+    tiling->panel[1] = alone ? 1 : ow_min(layout->extents[1], LONG_SPAN / tiling->span);
     tiling->span_rank = 1;
     tiling->panel_rank = 2;
     tiling->staged = 0;
@@ -234,7 +244,7 @@ void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *c
                        code->passes < MANY_PASSES;
     tiling->by_rows = suits_rows(layout, code, program->stored);
     if (tiling->by_rows)
-        span_rows(tiling, layout, code->widest);
+        span_rows(tiling, layout, code, program);
     else
         span_any(tiling, layout, code, layout->strided & ~program->summed);
     count_tasks(tiling, layout);

@@ -43,9 +43,11 @@ INLINE void write_part(char *to, const void *vector, size_t whole, int64_t size)
         return;
     }
 #if defined(OW_ISA_avx512)
-    __m512i part = _mm512_setzero_si512();
-    memcpy(&part, vector, whole);
-    _mm512_mask_storeu_epi16(to, (__mmask32)(OW_BIT(size >> 1) - 1), part);
+    const uint64_t mask = OW_BIT(size >> 1) - 1;
+    if (whole == VECTOR_BYTES)
+        _mm512_mask_storeu_epi16(to, (__mmask32)mask, _mm512_loadu_si512(vector));
+    else
+        _mm256_mask_storeu_epi16(to, (__mmask16)mask, _mm256_loadu_si256(vector));
 #else
     char bytes[VECTOR_BYTES];
     memcpy(bytes, vector, whole);
