@@ -263,7 +263,8 @@ static void link_step(builder *builder, const ow_step *step, const ow_step *next
     if (step->formula != OW_NO_FORMULA)
         link_formula(builder, step, position, rounding == WITH_FORMULA);
     if (rounding == AFTER)
-        add_link(builder, (ow_link){(ow_slot)OW_LINK_FOR(OW_LINK_ROUND, program->values[out].dtype)});
+        add_link(builder,
+                 (ow_link){(ow_slot)OW_LINK_FOR(OW_LINK_ROUND, program->values[out].dtype)});
     for (int32_t k = 0; k < ow_step_input_count(step); k++)
         if (--builder->uses_left[inputs[k]] == 0)
             give_cell(builder, builder->cells[inputs[k]]);

@@ -33,8 +33,8 @@ typedef enum ow_link_action {
     OW_LINK_SUM,    /* adds all that is held to the first cell, which is a sum's port */
     OW_LINK_SPREAD, /* fills the first cell with the second, which is uniform */
     /* Each of these is followed by the same for f16, and for bf16. */
-    OW_LINK_TAKE,                     /* holds the first cell */
-    OW_LINK_STORE = OW_LINK_TAKE + 3, /* writes what is held to the first cell, an output's port */
+    OW_LINK_TAKE,                      /* holds the first cell */
+    OW_LINK_STORE = OW_LINK_TAKE + 3,  /* writes what is held to the first cell, an output's port */
     OW_LINK_WIDEN = OW_LINK_STORE + 3, /* fills the first cell from the second, an input's port */
     OW_LINK_ROUND = OW_LINK_WIDEN + 3,
     OW_LINK_FORMULAS = OW_LINK_ROUND + 3,

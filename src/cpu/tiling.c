@@ -193,9 +193,11 @@ static void count_tasks(ow_tiling *tiling, const ow_layout *layout) {
 static bool can_sum_at_once(const ow_tiling *tiling, const ow_layout *layout,
                             const ow_cpu_code *code, const ow_program *program) {
     const ow_cpu_sum *sum = code->sums;
-    enum { FEW_TERMS = 256 }; /* beside more, a pass over the totals costs nothing */
-    if (code->sum_count != 1 || !sum->kernel || ow_layout_terms(layout) > FEW_TERMS ||
-        tiling->reduced_panels != 1 || tiling->panel_rank != tiling->span_rank ||
+    enum { FEW_TERMS = 256 }; /* down longer columns, the kernel needs totals to fold rows into */
+    const bool along_rows = ow_has_bit(layout->reduced, 0);
+    if (code->sum_count != 1 || !sum->kernel ||
+        (!along_rows && ow_layout_terms(layout) > FEW_TERMS) || tiling->reduced_panels != 1 ||
+        tiling->panel_rank != tiling->span_rank ||
         program->values[sum->operand].dtype != sum->lanes || sum->lanes == OW_I32)
         return false;
     int64_t contiguous = 1;

@@ -7,9 +7,14 @@
 
 /* The bits of the int32. The largest is not a float, so that end is mended afterwards. */
 INLINE real saturate_to_i32(real x) {
+#if defined(OW_ISA_avx512) /* it gives the least int32 for all that does not fit */
+    const __m512i whole = _mm512_maskz_cvttps_epi32(_mm512_cmpord_ps_mask(x, x), x);
+    return where(x >= 0x1p31F, (real)_mm512_set1_epi32(INT32_MAX), (real)whole);
+#else
     const truth fits = fabs(x) < 0x1p31F;
     const truth whole = __builtin_convertvector(where(fits, x, splat(0)), truth);
     return (real)(whole | ((x >= 0x1p31F) & INT32_MAX) | ((x <= -0x1p31F) & INT32_MIN));
+#endif
 }
 
 INLINE void convert_vector(ow_dtype from_dtype, ow_dtype to_dtype, const char *from, char *to,
@@ -21,19 +26,21 @@ INLINE void convert_vector(ow_dtype from_dtype, ow_dtype to_dtype, const char *f
 }
 
 INLINE void convert_vectors(ow_dtype from_dtype, ow_dtype to_dtype, const char *from, char *to,
-                            int64_t count) {
+                            int64_t count, int64_t ahead) {
     int64_t at = 0;
     for (; at + LANES <= count; at += LANES) {
-        prefetch_after(from + at * stored_size(from_dtype));
+        if (ahead)
+            ow_prefetch(from, at * stored_size(from_dtype) + ahead);
         convert_vector(from_dtype, to_dtype, from, to, at, LANES);
     }
     if (at < count)
         convert_vector(from_dtype, to_dtype, from, to, at, count - at);
 }
 
-#define BY_VECTORS(from, to)                                                                \
-    KERNEL(from##_to_##to) {                                                                \
-        convert_vectors(OW_##from, OW_##to, slots->at[args[0]], slots->at[args[1]], count); \
+#define BY_VECTORS(from, to)                                                               \
+    KERNEL(from##_to_##to) {                                                               \
+        convert_vectors(OW_##from, OW_##to, slots->at[args[0]], slots->at[args[1]], count, \
+                        slots->ahead);                                                     \
     }
 
 typedef float F32;

@@ -1,5 +1,5 @@
-/* Runs the links of a chain over one block after another. A jump is shared by all the vectors that are held, so
- * a link costs about what its arithmetic does. */
+/* Runs the links of a chain over one block after another. A jump is shared by all the vectors that
+ * are held, so a link costs about what its arithmetic does. */
 #ifndef OW_CPU_VECTOR_LINKS_H
 #define OW_CPU_VECTOR_LINKS_H
 
@@ -176,9 +176,15 @@ static __attribute__((noinline)) void run_links(const course *course, int64_t co
         }
 #if defined(OW_LANE_F32)
         case OW_LINK_FOR(OW_LINK_WIDEN, OW_F16): widen(OW_F16, first, cells[link->cells[1]]); break;
-        case OW_LINK_FOR(OW_LINK_WIDEN, OW_BF16): widen(OW_BF16, first, cells[link->cells[1]]); break;
-        case OW_LINK_FOR(OW_LINK_ROUND, OW_F16): EACH_HELD(v) held[v] = round_to_f16(held[v]); break;
-        case OW_LINK_FOR(OW_LINK_ROUND, OW_BF16): EACH_HELD(v) held[v] = round_to_bf16(held[v]); break;
+        case OW_LINK_FOR(OW_LINK_WIDEN, OW_BF16):
+            widen(OW_BF16, first, cells[link->cells[1]]);
+            break;
+        case OW_LINK_FOR(OW_LINK_ROUND, OW_F16):
+            EACH_HELD(v) held[v] = round_to_f16(held[v]);
+            break;
+        case OW_LINK_FOR(OW_LINK_ROUND, OW_BF16):
+            EACH_HELD(v) held[v] = round_to_bf16(held[v]);
+            break;
 #endif
             EACH_STORAGE(STORED_AS, )
 #include "formula_list.h"

@@ -107,6 +107,7 @@ INLINE void add_to_rows(doubles *rows, ow_dtype dtype, const char *from, int64_t
                         int64_t count, bool squares) {
     UNROLLED
     for (int64_t k = 0; k < DOUBLES; k++) {
+        prefetch_after(from + k * pitch);
         const doubles piece = load_piece(dtype, from + k * pitch, count);
         rows[k] = plus_term(rows[k], piece, squares);
     }
@@ -213,10 +214,25 @@ INLINE void sum_columns(ow_dtype dtype, double *totals, const ow_sum_box *box, i
         deliver_total(totals, box, first + v * LANES, &sums[v], width);
 }
 
+/* A few rows that are all of their sums are streams like a formula's, and get as plain a loop. This
+ * gives how many columns it did. */
+INLINE int64_t sum_few_rows(ow_dtype dtype, ow_sum_box box, int64_t first, const char *top,
+                            bool squares) {
+    const int64_t size = stored_size(dtype), whole = box.inner & -LANES;
+    for (int64_t at = 0; at < whole; at += LANES) {
+        total sums = {0};
+        for (int64_t term = 0; term < box.terms; term++)
+            add_from(&sums, dtype, top + (term * box.term_stride + at) * size, LANES, squares);
+        deliver_total(NULL, &box, first + at, &sums, LANES);
+    }
+    return whole;
+}
+
 INLINE void sum_all_columns(ow_dtype dtype, double *totals, const ow_sum_box *box, int64_t first,
                             const char *top, bool squares) {
     const int64_t size = stored_size(dtype), wide = 4 * (int64_t)LANES;
-    int64_t at = 0;
+    const bool few = OW_FLOATING && box->results && box->terms <= 8;
+    int64_t at = few ? sum_few_rows(dtype, *box, first, top, squares) : 0;
     for (; at + wide <= box->inner; at += wide)
         sum_columns(dtype, totals, box, first + at, top + at * size, 4, LANES, squares);
     for (; at < box->inner; at += LANES)
