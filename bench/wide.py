@@ -12,6 +12,7 @@ from bench.floor import BUILD
 from bench.operators import BY_NAME, contenders, make_tensors, operands_of
 from bench.setting import DTYPES, Case, check
 
+import opweld
 from opweld import ops
 
 COUNT = 1 << 22
@@ -150,6 +151,30 @@ def primitives(setting):
         yield f"{name} into new tensors, 16M", fresh
 
 
+def normalize(x, mean, scale, weight, bias):
+    return (x - mean) * scale * weight + bias
+
+
+def rms_norm(x, weight):
+    if isinstance(x, torch.Tensor):
+        return x * torch.rsqrt((x * x).mean(1, keepdim=True) + 1e-6) * weight
+    return x * ops.rsqrt(ops.reduce_mean(x * x, 1, keep_dims=True) + 1e-6) * weight
+
+
+def fused_rows(setting):
+    for rows, width in [(1300, 200), (340, 768), (5000, 768)]:
+        for function, shapes in [
+            (normalize, [(rows, width), (rows, 1), (rows, 1), width, width]),
+            (rms_norm, [(rows, width), width]),
+        ]:
+            yield (
+                f"fused {function.__name__}, {rows} x {width}",
+                lambda f=function, shapes=shapes: versus(
+                    setting, opweld.fuse(f), f, *map(setting.random, shapes)
+                ),
+            )
+
+
 def with_numpy(count):
     a, b, c = (np.random.default_rng(k).standard_normal(count, np.float32) for k in range(3))
     np.testing.assert_allclose(ops.fused_mul_add(a, b, c), a * b + c, atol=1e-5)
@@ -169,7 +194,12 @@ def from_c(name):
 
 
 def cases(setting):
-    for name, make in [*layouts(setting), *sums(setting), *primitives(setting)]:
+    for name, make in [
+        *layouts(setting),
+        *sums(setting),
+        *primitives(setting),
+        *fused_rows(setting),
+    ]:
         yield Case("wide", name, make)
     if setting.on_gpu:
         return

@@ -61,25 +61,6 @@ static uint64_t whole_sums_of(const ow_program *program, ow_value_id id) {
     return sums;
 }
 
-/* A chain saves a pass for each step and sum, and spends about as much on each port. */
-static bool repays(const ow_program *program, int32_t first, int32_t end) {
-    bool is_known[OW_MAX_VALUES] = {false};
-    int32_t passes = 0, inputs = 0, sums = 0;
-    for (const ow_step *step = program->steps + first; step < program->steps + end; step++) {
-        if (program->values[step->out].uniform)
-            continue;
-        for (int32_t k = 0; k < ow_step_input_count(step); k++) {
-            const ow_value_id input = inputs_of(program, step)[k];
-            inputs += !is_known[input] && !program->values[input].uniform;
-            is_known[input] = true;
-        }
-        is_known[step->out] = true;
-        passes += program->values[step->out].dtype == OW_BOOL ? 3 : 1; /* there and back */
-        sums += __builtin_popcountll(whole_sums_of(program, step->out));
-    }
-    return passes + sums >= inputs + (sums > 0 ? 0 : 2);
-}
-
 int32_t ow_chain_end(const ow_lowering *lowering, int32_t first) {
     const ow_program *program = lowering->program;
     const ow_step *step = &program->steps[first];
@@ -97,7 +78,8 @@ int32_t ow_chain_end(const ow_lowering *lowering, int32_t first) {
             break;
         end = s + 1;
     }
-    return repays(program, first, end) ? end : first;
+    /* A step on its own does better in its own loop. */
+    return end > first + 1 || whole_sums_of(program, step->out) ? end : first;
 }
 
 /* `home` is where the value lies outside the chain. */

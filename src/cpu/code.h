@@ -54,8 +54,9 @@ typedef struct ow_cpu_code {
     uint64_t write_only; /* bits: operands that are stored and never read back */
 } ow_cpu_code;
 
-static inline bool ow_is_one_formula(const ow_cpu_code *code) {
-    return code->has_formula && code->passes == 1 && code->tile_count + code->sum_count == 0;
+static inline bool ow_takes_rows(const ow_cpu_code *code) {
+    return (code->has_formula || code->has_chain) && code->passes == 1 &&
+           code->tile_count + code->sum_count == 0;
 }
 
 typedef struct ow_cpu_code_storage {

@@ -20,7 +20,7 @@ enum {
 
 typedef uint16_t ow_slot;
 
-/* A formula's kernel can take several rows in one call, each a span. */
+/* The kernel of a formula or a chain can take several rows in one call, each a span. */
 typedef struct ow_rows {
     int64_t count;
     uint64_t columns;                 /* bits: slots that have one element for each row */

@@ -4,7 +4,7 @@
 
 enum {
     L1_BUDGET = 36 << 10,    /* bytes, for a span of everything */
-    STAGE_BUDGET = 64 << 10, /* bytes, for transposed panels */
+    STAGE_BUDGET = 64 << 10, /* bytes, for transposed panels, or a lone chain's spans */
     CORE_BYTES = 1 << 20,    /* of one operand, in a core's own caches */
     TILE_BYTES = 4096,
     GATHERED_BYTES = 1280, /* so few that every operand has prefetches under way */
@@ -21,10 +21,11 @@ enum {
 static int64_t tile_length(const ow_tiling *tiling, const ow_layout *layout,
                            const ow_cpu_code *code) {
     const int64_t spans = code->tile_count + __builtin_popcountll(layout->strided);
+    const int64_t budget = code->has_chain && code->passes == 1 ? STAGE_BUDGET : L1_BUDGET;
     int64_t bytes = code->passes == 1  ? 2 * TILE_BYTES
                     : tiling->is_brief ? TILE_BYTES / 4
                                        : TILE_BYTES;
-    while (bytes > (int64_t)SHORTEST_TILE * code->widest && bytes * spans > L1_BUDGET)
+    while (bytes > (int64_t)SHORTEST_TILE * code->widest && bytes * spans > budget)
         bytes /= 2;
     return bytes / code->widest;
 }
@@ -45,7 +46,7 @@ static int64_t shortest_long_row(const ow_layout *layout, const ow_cpu_code *cod
         if (ow_abs(layout->strides[0][k]) > 1)
             return LONG_ROW;
     }
-    return code->has_chain || code->body.count > 2 ? LONGER_ROW : LONG_ROW;
+    return code->has_chain || code->passes > 1 ? LONGER_ROW : LONG_ROW;
 }
 
 /* Short rows are folded together. Sums want a span that reads kept, then reduced, then kept. */
@@ -125,10 +126,10 @@ static bool span_bare_sum(ow_tiling *tiling, const ow_layout *layout, const ow_c
     return true;
 }
 
-/* A lone formula needs nothing staged if each operand is contiguous along a row, or constant. Short
+/* A lone kernel needs nothing staged if each operand is contiguous along a row, or constant. Short
  * rows are still folded together, the more gladly if all that is staged is staged once. */
 static bool suits_rows(const ow_layout *layout, const ow_cpu_code *code, uint64_t stored) {
-    if (!ow_is_one_formula(code) || layout->rank < 2 || layout->count == 0)
+    if (!ow_takes_rows(code) || layout->rank < 2 || layout->count == 0)
         return false;
     const int64_t row = layout->extents[0];
     int64_t shortest = row % 64 == 0 ? SHORT_ROW : LONG_ROW;
@@ -139,7 +140,7 @@ static bool suits_rows(const ow_layout *layout, const ow_cpu_code *code, uint64_
         if (down != 0 && down != along * row)
             shortest = SHORT_ROW;
     }
-    return row >= shortest;
+    return row >= (code->has_chain ? LONGER_ROW : shortest);
 }
 
 static bool rows_begin_lines(const ow_layout *layout, const ow_program *program) {

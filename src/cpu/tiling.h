@@ -20,7 +20,7 @@ typedef struct ow_tiling {
     /* Memory idles while a tile goes through passes that do not touch it. A brief tile is done
      * within what its kernels prefetch. Others prefetch between their passes. */
     bool is_brief;
-    bool by_rows;    /* one formula takes a panel's rows where they lie, in one call */
+    bool by_rows;    /* one call takes a panel's rows where they lie */
     bool rows_apart; /* a bare sum reads the rows of a span where they lie */
 
     /* A task is one part of the reduced panels that belong to one kept panel. */

@@ -111,9 +111,13 @@ TEST(transposes_broadcasts_and_sums) {
                 call_guarded(ow_op_find("Assign"),
                              (ow_tensor[]){plain, matrix(NULL, dtypes[k], 1, columns)},
                              &broadcasts);
-                for (int64_t axis = 0; dtypes[k] != OW_I8 && axis < 2; axis++)
+                for (int64_t axis = 0; dtypes[k] != OW_I8 && axis < 2; axis++) {
                     call_guarded(ow_op_find("ReduceSumD"), (ow_tensor[]){plain},
                                  &(ow_attr){"axes", OW_ATTR_INTS, 1, .integers = &axis});
+                    const ow_tensor line =
+                        matrix(NULL, dtypes[k], axis ? rows : 1, axis ? 1 : columns);
+                    call_guarded(ow_op_find("Add"), (ow_tensor[]){plain, line}, NULL);
+                }
             }
         }
     }

@@ -86,6 +86,27 @@ def test_every_tail_and_alignment(dtype, offset):
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("width", [200, 512, 1001, 2100, 16_400])
+def test_rows_and_columns(dtype, width):
+    def function(x, column, row):
+        scaled = ops.mul(ops.sub(x, column), row)
+        return scaled, ops.maximum(column, ops.add(scaled, column))
+
+    x = any_bits(dtype, 37 * (width + 3), 0).reshape(37, -1)
+    for rows in (x[:, :width], x[:, 3:].copy()):
+        assert_fusion_changes_no_bit(function, rows, x[:, 1:2], any_bits(dtype, width, 1))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_a_last_block_that_reaches_back_updates_nothing_twice(dtype):
+    update = opweld.fuse(lambda x: ops.assign(x, ops.add(ops.mul(x, 2), 1)))
+    for length in LENGTHS:
+        x = np.ones(length, dtype_of(dtype))
+        update(x)
+        assert (x == 3).all()
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
 def test_whole_sums_take_only_the_rounded_elements(dtype, restore_threads):
     @opweld.fuse
     def function(x):

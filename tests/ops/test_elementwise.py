@@ -42,12 +42,13 @@ def test_gives_the_same_bits_at_any_position(case, dtype, device):
 
 @each_device
 @each_case_and_dtype
-def test_any_input_may_broadcast(case, dtype, device):
+@pytest.mark.parametrize("width", [37, 165])
+def test_any_input_may_broadcast(case, dtype, device, width):
     updated = {port.follows for port in case.described.outputs if port.in_place}
-    inputs = case.make_inputs(dtype, (5, 37))
+    inputs = case.make_inputs(dtype, (5, width))
     for port in set(range(len(inputs))) - updated if len(inputs) > 1 else ():
         for small in (inputs[port][0], inputs[port][:, :1], inputs[port][:1, :1]):
-            spread = np.broadcast_to(small, (5, 37)).copy()
+            spread = np.broadcast_to(small, (5, width)).copy()
             results = [
                 call(case.op, [*inputs[:port], each, *inputs[port + 1 :]], device, **case.attrs)
                 for each in (small, spread)

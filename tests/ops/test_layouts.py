@@ -80,6 +80,23 @@ def test_a_column_beside_rows_of_any_length(dtype):
         )
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+@pytest.mark.parametrize("width", [64, 100, 2048, 2049, 16_400])
+@pytest.mark.parametrize("count", [50_000, 11 << 20])  # within the cache, and stored past it
+def test_rows_and_columns_where_they_lie(dtype, width, count, restore_threads):
+    opweld.set_threads(3)
+    rows = count // width
+    x = np.resize(np.arange(251).astype(dtype_of(dtype)), (rows, width))
+    row, column = x[-1].copy(), x[:, 1:2]
+    expected = ops.fused_mul_add(x, np.tile(row, (rows, 1)), column.repeat(width, 1))
+    memory = np.zeros(x.size + 64, x.dtype)
+    for offset in (0, 3):
+        start = -memory.ctypes.data % 64 // x.itemsize + offset
+        out = memory[start : start + x.size].reshape(x.shape)
+        ops.fused_mul_add(x, row, column, out=out)
+        assert np.array_equal(out.view(np.uint8), expected.view(np.uint8))
+
+
 @pytest.mark.op("reshape")
 @given(st.data(), SHAPES)
 def test_reshape(data, shape):

@@ -114,7 +114,7 @@ INLINE void apply(formula_function *formula, ow_traits traits, int form, real *h
  * So between links, it is asked for one line of each stream, from a later block. */
 typedef struct stream {
     const char *start;
-    int64_t size; /* of an element */
+    int64_t size, pitch; /* of an element, and from row to row */
 } stream;
 
 enum { MOST_STREAMS = 64 };
@@ -128,9 +128,9 @@ typedef struct lookahead {
 /* What the links run on. */
 typedef struct course {
     const ow_link *links;
-    const ow_chain_port *ports;
     int first_span, end_span; /* the ports that move on with each block */
     char **cells;
+    int64_t *steps;   /* by port: how many bytes it moves on */
     bool *past_cache; /* by port */
     lookahead lookahead;
 } course;
@@ -141,11 +141,11 @@ typedef struct course {
         store_held(OW_##dtype, first, held, course->past_cache[link->cells[0]]);      \
         break;
 
-/* The last block is whole too, but no more than `count` elements are added up. */
-static __attribute__((noinline)) void run_links(const course *course, int64_t count) {
+/* The last block is whole too, but nothing beyond `end` is added up. */
+static __attribute__((noinline)) void run_links(const course *course, int64_t at, int64_t end) {
     const lookahead *lookahead = &course->lookahead;
     char **cells = course->cells;
-    int64_t at = 0, ahead = 2 * (int64_t)BLOCK, wait = lookahead->period;
+    int64_t ahead = at + 2 * (int64_t)BLOCK, wait = lookahead->period;
     real held[HELD];
     EACH_HELD(v) held[v] = splat(0);
     for (const ow_link *link = course->links;; link++) {
@@ -159,16 +159,16 @@ static __attribute__((noinline)) void run_links(const course *course, int64_t co
         switch (link->action) {
         case OW_LINK_END:
             for (int k = course->first_span; k < course->end_span; k++)
-                cells[k] += BLOCK * stored_size(course->ports[k].dtype);
+                cells[k] += course->steps[k];
             at += BLOCK;
-            if (at >= count)
+            if (at >= end)
                 return;
             ahead = at + 2 * (int64_t)BLOCK, wait = lookahead->period;
             link = course->links - 1;
             break;
         case OW_LINK_TAKE_UNIFORM: EACH_HELD(v) held[v] = load_uniform(first); break;
         case OW_LINK_PUT: EACH_HELD(v) set_vector(first, v, held[v]); break;
-        case OW_LINK_SUM: add_held(first, held, count - at); break;
+        case OW_LINK_SUM: add_held(first, held, end - at); break;
         case OW_LINK_SPREAD: {
             const real x = load_uniform(cells[link->cells[1]]);
             EACH_HELD(v) set_vector(first, v, x);

@@ -216,14 +216,14 @@ INLINE void sum_columns(ow_dtype dtype, double *totals, const ow_sum_box *box, i
 
 /* A few rows that are all of their sums are streams like a formula's, and get as plain a loop. This
  * gives how many columns it did. */
-INLINE int64_t sum_few_rows(ow_dtype dtype, ow_sum_box box, int64_t first, const char *top,
-                            bool squares) {
+INLINE int64_t sum_few_rows(ow_dtype dtype, double *totals, ow_sum_box box, int64_t first,
+                            const char *top, bool squares) {
     const int64_t size = stored_size(dtype), whole = box.inner & -LANES;
     for (int64_t at = 0; at < whole; at += LANES) {
         total sums = {0};
         for (int64_t term = 0; term < box.terms; term++)
             add_from(&sums, dtype, top + (term * box.term_stride + at) * size, LANES, squares);
-        deliver_total(NULL, &box, first + at, &sums, LANES);
+        deliver_total(totals, &box, first + at, &sums, LANES);
     }
     return whole;
 }
@@ -232,7 +232,7 @@ INLINE void sum_all_columns(ow_dtype dtype, double *totals, const ow_sum_box *bo
                             const char *top, bool squares) {
     const int64_t size = stored_size(dtype), wide = 4 * (int64_t)LANES;
     const bool few = OW_FLOATING && box->results && box->terms <= 8;
-    int64_t at = few ? sum_few_rows(dtype, *box, first, top, squares) : 0;
+    int64_t at = few ? sum_few_rows(dtype, totals, *box, first, top, squares) : 0;
     for (; at + wide <= box->inner; at += wide)
         sum_columns(dtype, totals, box, first + at, top + at * size, 4, LANES, squares);
     for (; at < box->inner; at += LANES)

@@ -93,9 +93,11 @@ typedef struct grand_total {
 } grand_total;
 
 INLINE void grand_total_add(grand_total *grand, doubles x) {
-    const doubles sum = grand->sum + x, taken = sum - grand->sum;
-    if (LANE_DTYPE == OW_F64)
-        grand->lost += (grand->sum - (sum - taken)) + (x - taken);
+    const doubles sum = grand->sum + x;
+#if defined(OW_LANE_F64)
+    const doubles taken = sum - grand->sum;
+    grand->lost += (grand->sum - (sum - taken)) + (x - taken);
+#endif
     grand->sum = sum;
 }
 
