@@ -9,12 +9,13 @@ enum {
     TILE_BYTES = 4096,
     GATHERED_BYTES = 1280, /* so few that every operand has prefetches under way */
     SHORTEST_TILE = 32,
-    LONG_SPAN = 16384, /* where nothing has to stay in L1 */
-    SHORT_ROW = 48,    /* repays a turn of the loop over rows, within a kernel */
-    LONG_ROW = 128,    /* a row this long repays a kernel call of its own */
-    LONGER_ROW = 512,  /* or several calls, or a chain, which works in whole blocks */
-    MOST_TASKS = 256,  /* into which sums are split */
-    MANY_PASSES = 6,   /* these need a longer tile to repay their calls */
+    LONG_SPAN = 16384,      /* where nothing has to stay in L1 */
+    SHORT_ROW = 48,         /* repays a turn of the loop over rows, within a kernel */
+    LONG_ROW = 128,         /* a row this long repays a kernel call of its own */
+    LONGER_ROW = 512,       /* or several calls, or a chain, which works in whole blocks */
+    MOST_STAGED_ROWS = 160, /* of all operands: each row is padded, on the stack */
+    MOST_TASKS = 256,       /* into which sums are split */
+    MANY_PASSES = 6,        /* these need a longer tile to repay their calls */
     SMALLEST_PART = 8192,
 };
 
@@ -91,10 +92,10 @@ static void stack_rows_for_transpose(ow_tiling *tiling, ow_layout *layout, int64
                 continue;
             ow_layout_swap(layout, 1, d);
             tiling->panel_rank = 2;
-            const int64_t lines = widest < 4 ? 1 : 2;
-            tiling->panel[1] =
-                ow_max(ow_min(layout->extents[1], lines * OW_CACHE_LINE / widest), 1);
-            const int64_t column = tiling->panel[1] * widest * __builtin_popcountll(tiling->staged);
+            const int64_t lines = widest < 4 ? 1 : 2, stages = __builtin_popcountll(tiling->staged);
+            const int64_t rows = ow_min(lines * OW_CACHE_LINE / widest, MOST_STAGED_ROWS / stages);
+            tiling->panel[1] = ow_max(ow_min(layout->extents[1], rows), 1);
+            const int64_t column = tiling->panel[1] * widest * stages;
             tiling->span = tiling->panel[0] =
                 ow_min(tiling->span, ow_max(STAGE_BUDGET / column & -16, 4));
             return;

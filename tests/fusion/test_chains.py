@@ -148,13 +148,19 @@ from opweld import ops
 def function(*inputs):
     products = [a * b for a, b in zip(inputs[:20], inputs[::-1])]
     return sum(products, ops.pow(inputs[0], inputs[1])) - sum(products[::-1])
+@opweld.fuse
+def reusing(total, *inputs):
+    for k in range(0, 90, 3):
+        total = ops.fused_mul_add_add(total, *inputs[k % 45 : k % 45 + 3])
+    return total
 inputs = [np.ones((600, 600), "f").transpose(k % 2, 1 - k % 2) for k in range(36)]
 def run():
     print(function(*inputs).max(), ops.lamb_next_m_v(*inputs[:13])[1].max())
+    print(reusing(*(each.astype("f2") for each in inputs + inputs[1:20:2])).max())
 threading.stack_size(256 << 10)
 threading.Thread(target=run).start()
 """
-    assert run_python(code, OMP_STACKSIZE="256K") == "1.0 2.0"
+    assert run_python(code, OMP_STACKSIZE="256K") == "1.0 2.0\n61.0"
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
