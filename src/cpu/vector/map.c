@@ -200,12 +200,13 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
     OW_EACH_BIT(k, rows ? spans : 0) {
         columns |= (uint32_t)ow_has_bit(rows->columns, args[k]) << k;
     }
-    for (int64_t left = rows ? rows->count : 1;; next_row(form, &loop, rows, args, spans)) {
+    const int64_t row_count = rows ? rows->count : 1;
+    for (int64_t row = 0; row < row_count; row++) {
+        if (row > 0)
+            next_row(form, &loop, rows, args, spans);
         if (columns)
             load_columns(form, &loop, columns);
         run_span(formula, form, &loop, count, spans & ~columns, prefetch, past_cache);
-        if (--left == 0)
-            break;
     }
 
     UNROLLED
