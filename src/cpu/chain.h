@@ -32,6 +32,7 @@ typedef enum ow_link_action {
     OW_LINK_PUT,    /* writes what is held to the first cell, which is a spare one */
     OW_LINK_SUM,    /* adds all that is held to the first cell, which is a sum's port */
     OW_LINK_SPREAD, /* fills the first cell with the second, which is uniform */
+    OW_LINK_FETCH,  /* prefetches for the first cell; the second number says how far ahead */
     /* Each of these is followed by the same for f16, and for bf16. */
     OW_LINK_TAKE,                      /* holds the first cell */
     OW_LINK_STORE = OW_LINK_TAKE + 3,  /* writes what is held to the first cell, an output's port */

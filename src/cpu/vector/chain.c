@@ -59,30 +59,34 @@ INLINE void begin_row(course *course, ports ports, block *blocks, const ow_slots
         course->past_cache[k] =
             bypasses_cache(slots, port.slot) && (uintptr_t)start % VECTOR_BYTES == 0;
     }
-    for (int64_t k = 0; row > 0 && k < course->lookahead.count; k++)
-        course->lookahead.streams[k].start += course->lookahead.streams[k].pitch;
 }
 
-INLINE void look_ahead(lookahead *lookahead, const ow_slots *slots, ports ports, uint32_t links) {
-    const ow_rows *rows = slots->rows;
-    uint64_t wanted = slots->fetch_ahead & ~(rows ? rows->columns : 0);
-    uint32_t lines = 0;
-    lookahead->count = lookahead->rounds = 0;
-    lookahead->period = INT64_MAX;
-    for (int k = ports.inputs; wanted && k < ports.sums; k++) {
-        const ow_chain_port port = ports.list[k];
-        if (port.slot >= MOST_STREAMS || !ow_has_bit(wanted, port.slot))
-            continue;
-        const int64_t size = stored_size(port.dtype);
-        wanted &= ~OW_BIT(port.slot);
-        lookahead->streams[lookahead->count++] =
-            (stream){slots->at[port.slot], size, rows ? rows->pitches[port.slot] : 0};
-        lines = (uint32_t)ow_max(lines, ow_divide_up(BLOCK * size, OW_CACHE_LINE));
+/* The links that prefetch one block's worth of each stream, taking the streams in turn. */
+INLINE int list_fetches(ow_link *fetches, const ow_slots *slots, ports ports) {
+    enum { AHEAD = 2 * OW_USUAL_AHEAD };
+    const uint64_t streams = slots->fetch_ahead & ~(slots->rows ? slots->rows->columns : 0);
+    int count = 0;
+    for (int64_t at = 0; streams && at < (int64_t)sizeof(block); at += FETCHED_BYTES) {
+        uint64_t left = streams;
+        for (int k = ports.inputs; k < ports.sums; k++) {
+            const ow_chain_port port = ports.list[k];
+            if (port.slot >= 64 || !ow_has_bit(left, port.slot) ||
+                at >= BLOCK * stored_size(port.dtype))
+                continue;
+            left &= ~OW_BIT(port.slot);
+            fetches[count++] = (ow_link){OW_LINK_FETCH, {(ow_slot)k, (ow_slot)(AHEAD + at)}};
+        }
     }
-    if (lines > 0) {
-        lookahead->period = ow_max(links / lines, 1);
-        lookahead->share = BLOCK / lines;
-        lookahead->rounds = ow_divide_up(lines, links);
+    return count;
+}
+
+/* Spreads the fetches evenly among the links, so that memory is always busy. */
+INLINE void interleave(ow_link *to, const ow_link *links, int link_count, const ow_link *fetches,
+                       int fetch_count) {
+    for (int k = 0, owed = 0; k < link_count; k++) {
+        for (owed += fetch_count; owed > 0; owed -= link_count)
+            *to++ = *fetches++;
+        *to++ = links[k];
     }
 }
 
@@ -112,7 +116,13 @@ void EXPORTED(JOIN(chain, OW_LANE))(const ow_slots *slots, const ow_slot *args, 
     course.links = (const ow_link *)(ports.list + ports.end);
     course.first_span = ports.inputs, course.end_span = ports.sums;
     course.cells = cells, course.steps = steps, course.past_cache = past_cache;
-    look_ahead(&course.lookahead, slots, ports, mode);
+    ow_link fetches[(ports.sums - ports.inputs) * ow_divide_up(sizeof(block), FETCHED_BYTES) + 1];
+    const int fetch_count = list_fetches(fetches, slots, ports);
+    ow_link with_fetches[fetch_count ? (int)mode + fetch_count : 1];
+    if (fetch_count) {
+        interleave(with_fetches, course.links, (int)mode, fetches, fetch_count);
+        course.links = with_fetches;
+    }
     for (int64_t row = 0; row < (slots->rows ? slots->rows->count : 1); row++) {
         begin_row(&course, ports, blocks, slots, row);
         if (count >= BLOCK)

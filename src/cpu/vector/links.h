@@ -110,20 +110,8 @@ INLINE void apply(formula_function *formula, ow_traits traits, int form, real *h
     FORM((first) + 1, __VA_ARGS__) FORM((first) + 2, __VA_ARGS__) FORM((first) + 3, __VA_ARGS__)
 #define WANTED(...) FORMS(0, __VA_ARGS__) FORMS(4, __VA_ARGS__)
 
-/* Memory stays busy only if it is asked for a little at a time: a processor drops most of a burst.
- * So between links, it is asked for one line of each stream, from a later block. */
-typedef struct stream {
-    const char *start;
-    int64_t size, pitch; /* of an element, and from row to row */
-} stream;
-
-enum { MOST_STREAMS = 64 };
-
-typedef struct lookahead {
-    stream streams[MOST_STREAMS];
-    int64_t count;
-    int64_t period, rounds, share; /* after so many links, so many lines of so many elements */
-} lookahead;
+/* A processor drops most of a burst of prefetches, so one link asks for only a few lines. */
+enum { FETCHED_BYTES = (VECTOR_BYTES == 64 ? 4 : 2) * OW_CACHE_LINE };
 
 /* What the links run on. */
 typedef struct course {
@@ -132,7 +120,6 @@ typedef struct course {
     char **cells;
     int64_t *steps;   /* by port: how many bytes it moves on */
     bool *past_cache; /* by port */
-    lookahead lookahead;
 } course;
 
 #define STORED_AS(dtype, ...)                                                         \
@@ -143,18 +130,10 @@ typedef struct course {
 
 /* The last block is whole too, but nothing beyond `end` is added up. */
 static __attribute__((noinline)) void run_links(const course *course, int64_t at, int64_t end) {
-    const lookahead *lookahead = &course->lookahead;
     char **cells = course->cells;
-    int64_t ahead = at + 2 * (int64_t)BLOCK, wait = lookahead->period;
     real held[HELD];
     EACH_HELD(v) held[v] = splat(0);
     for (const ow_link *link = course->links;; link++) {
-        if (__builtin_expect(--wait == 0, 0)) {
-            for (int64_t round = 0; round < lookahead->rounds; round++, ahead += lookahead->share)
-                for (int64_t k = 0; k < lookahead->count; k++)
-                    ow_prefetch(lookahead->streams[k].start, ahead * lookahead->streams[k].size);
-            wait = lookahead->period;
-        }
         char *first = cells[link->cells[0]];
         switch (link->action) {
         case OW_LINK_END:
@@ -163,8 +142,12 @@ static __attribute__((noinline)) void run_links(const course *course, int64_t at
             at += BLOCK;
             if (at >= end)
                 return;
-            ahead = at + 2 * (int64_t)BLOCK, wait = lookahead->period;
             link = course->links - 1;
+            break;
+        case OW_LINK_FETCH:
+            UNROLLED
+            for (int64_t line = 0; line < FETCHED_BYTES; line += OW_CACHE_LINE)
+                ow_prefetch(first, link->cells[1] + line);
             break;
         case OW_LINK_TAKE_UNIFORM: EACH_HELD(v) held[v] = load_uniform(first); break;
         case OW_LINK_PUT: EACH_HELD(v) set_vector(first, v, held[v]); break;
