@@ -50,12 +50,15 @@ OW_API ow_status ow_plan_run_from_host(const ow_plan *plan, const ow_tensor *fee
                                        int32_t feed_count, const ow_tensor *outputs,
                                        int32_t output_count, const ow_context *context);
 
-/* One pass over memory. */
+/* Nodes that pass over memory together. */
 typedef struct ow_plan_group {
     const char *const *nodes;
     int32_t node_count;
     ow_shape domain;
     int32_t reads, writes; /* operands of more than one element */
+    /* It takes each band of rows from the group before, while that is still in the cache. A run
+     * whose operands are not row-major makes whole passes instead. */
+    bool joins_bands;
 } ow_plan_group;
 
 /* The groups in running order; NULL past the last. */

@@ -57,6 +57,7 @@ class Group(NamedTuple):
     shape: tuple[int, ...]
     reads: int
     writes: int
+    joins_bands: bool  # it takes each band of rows from the group before, still in the cache
 
 
 class Plan(NamedTuple):
@@ -66,8 +67,9 @@ class Plan(NamedTuple):
 
     def __str__(self) -> str:
         lines = [
-            f"{number:4}  over {list(group.shape)}, reads {group.reads}, writes {group.writes}: "
-            + ", ".join(group.nodes)
+            f"{number:4}  over {list(group.shape)}"
+            + (f", in bands with {number - 1}" if group.joins_bands else "")
+            + f", reads {group.reads}, writes {group.writes}: {', '.join(group.nodes)}"
             for number, group in enumerate(self.groups)
         ]
         return "\n".join([*lines, f"{self.intermediate_bytes} bytes of intermediates"])

@@ -25,6 +25,11 @@ static inline int64_t ow_round_up(int64_t a, int64_t multiple) {
     return ow_divide_up(a, multiple) * multiple;
 }
 
+/* Where share number `index` of `shares` begins, of `count` pieces. */
+static inline int64_t ow_share_start(int64_t count, int64_t index, int64_t shares) {
+    return count / shares * index + ow_min(index, count % shares);
+}
+
 #define OW_BIT(index) ((uint64_t)1 << (index))
 
 static inline bool ow_has_bit(uint64_t bits, int64_t index) {

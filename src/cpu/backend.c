@@ -4,6 +4,7 @@
 #include "cpu/list.h"
 #include "cpu/multilabel.h"
 #include "cpu/sweep.h"
+#include "cpu/threads.h"
 
 #include <string.h>
 
@@ -30,6 +31,24 @@ static ow_status transfer(const ow_queue *queue, void *to, const void *from, siz
     return OW_OK;
 }
 
+typedef struct band_job {
+    ow_queue queue;
+    ow_band_work *work;
+    const void *job;
+} band_job;
+
+static void run_share(void *shared, ow_worker worker) {
+    band_job own = *(const band_job *)shared;
+    own.work(own.job, &own.queue, ow_share_start(own.queue.band_count, worker.index, worker.count),
+             ow_share_start(own.queue.band_count, worker.index + 1, worker.count));
+}
+
+static void run_bands(const ow_queue *queue, int64_t count, ow_band_work *work, const void *job) {
+    band_job shared = {*queue, work, job};
+    shared.queue.band_count = count;
+    ow_parallel((int32_t)ow_min(ow_threads(), count), run_share, &shared);
+}
+
 const ow_backend ow_cpu_backend = {
     .describe = describe,
     .allocate = allocate,
@@ -38,6 +57,7 @@ const ow_backend ow_cpu_backend = {
     .read = transfer,
     .prepare = ow_cpu_prepare,
     .run = ow_cpu_run,
+    .run_bands = run_bands,
     .run_list = ow_cpu_run_list,
     .run_multilabel = ow_cpu_run_multilabel,
 };

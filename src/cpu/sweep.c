@@ -2,8 +2,11 @@
 
 #include "cpu/walk.h"
 
+/* In the whole job, of which this may be one band. */
 static int64_t bytes_of(const ow_sweep *sweep, uint64_t operand) {
-    return ow_count(&sweep->layout->operands[operand]->shape) * ow_operand_size(sweep, operand);
+    const int64_t count = ow_count(&sweep->layout->operands[operand]->shape);
+    const int64_t bands = count == sweep->layout->count ? ow_max(sweep->band_count, 1) : 1;
+    return count * bands * ow_operand_size(sweep, operand);
 }
 
 /* The lines at the ends of a span take ordinary stores, which are slow beside the others. A chain
@@ -21,8 +24,10 @@ static bool has_few_ragged_ends(const ow_sweep *sweep, uint64_t operand) {
 }
 
 /* Bytes beyond which the last cache does not hold a job. Staging waits behind any store that
- * misses, so a job that stages every span gives up on the cache sooner. */
+ * misses, and so do a chain's links, so those jobs give up on the cache sooner. */
 static int64_t cache_limit(const ow_sweep *sweep) {
+    if (sweep->code->has_chain)
+        return 16 << 20;
     OW_EACH_BIT(k, sweep->tiling.staged) {
         if (sweep->layout->strides[sweep->tiling.span_rank - 1][k] != 0)
             return 30 << 20;
@@ -30,8 +35,7 @@ static int64_t cache_limit(const ow_sweep *sweep) {
     return 40 << 20;
 }
 
-static bool fits_in_cache(const ow_sweep *sweep) {
-    int64_t room = cache_limit(sweep);
+static bool fits_in(const ow_sweep *sweep, int64_t room) {
     OW_EACH_BIT(k, sweep->layout->strided) {
         room -= ow_min(bytes_of(sweep, k), room);
     }
@@ -43,13 +47,28 @@ static bool fits_in_cache(const ow_sweep *sweep) {
 static uint64_t choose_bypass(const ow_sweep *sweep) {
     const ow_layout *layout = sweep->layout;
     uint64_t chosen = 0;
-    OW_EACH_BIT(k, sweep->fits_in_cache ? 0 : sweep->code->write_only) {
+    OW_EACH_BIT(k, sweep->fits_in_cache ? 0 : sweep->code->write_only & ~sweep->kept_near) {
         bool bypass = (sweep->code->sum_count == 0 || bytes_of(sweep, k) >= cache_limit(sweep)) &&
                       has_few_ragged_ends(sweep, k);
         OW_EACH_BIT(input, bypass ? sweep->program->loaded : 0) {
             bypass &= layout->operands[input]->data != layout->operands[k]->data;
         }
         chosen |= (uint64_t)bypass << k;
+    }
+    return chosen;
+}
+
+/* From the last cache, a short chain is fed faster with no prefetches. */
+static uint64_t choose_fetch_ahead(const ow_sweep *sweep) {
+    const ow_cpu_code *code = sweep->code;
+    const bool is_short_chain = code->has_chain && code->passes == 1 && code->work <= 4;
+    if (!sweep->tiling.waits_for_memory || (is_short_chain && fits_in(sweep, 8 << 20)))
+        return 0;
+    uint64_t chosen = sweep->layout->strided & ~(sweep->program->summed | sweep->tiling.staged |
+                                                 sweep->bypass_cache | sweep->kept_near);
+    OW_EACH_BIT(k, chosen) {
+        if (bytes_of(sweep, k) < 128 << 10) /* it repeats, and so stays near */
+            chosen &= ~OW_BIT(k);
     }
     return chosen;
 }
@@ -71,13 +90,10 @@ static ow_status run_domain(const ow_queue *queue, ow_sweep *sweep, ow_layout *l
         ow_run_aligned(frame, sweep, layout->count);
         return OW_OK;
     }
-    ow_tiling_choose(tiling, layout, code, sweep->program);
-    sweep->fits_in_cache = fits_in_cache(sweep);
+    ow_tiling_choose(tiling, layout, code, sweep->program, sweep->band_count);
+    sweep->fits_in_cache = fits_in(sweep, cache_limit(sweep));
     sweep->bypass_cache = choose_bypass(sweep);
-    sweep->fetch_ahead =
-        tiling->waits_for_memory
-            ? layout->strided & ~(sweep->program->summed | tiling->staged | sweep->bypass_cache)
-            : 0;
+    sweep->fetch_ahead = choose_fetch_ahead(sweep);
     const int64_t tasks = tiling->kept_panels * tiling->parts;
     if (tiling->parts > 1) {
         ow_buffer *scratch = &queue->workspace->scratch;
@@ -85,7 +101,7 @@ static ow_status run_domain(const ow_queue *queue, ow_sweep *sweep, ow_layout *l
             scratch, queue, (size_t)(tasks * code->sum_count * tiling->totals) * sizeof(double)));
         sweep->partials = scratch->data;
     }
-    ow_parallel(ow_threads_for(bytes, tasks), ow_walk, sweep);
+    ow_parallel(sweep->band_count ? 1 : ow_threads_for(bytes, tasks), ow_walk, sweep);
     if (tiling->parts > 1)
         ow_add_parts(sweep);
     return OW_OK;
@@ -105,6 +121,8 @@ static ow_status run_code(const ow_queue *queue, const ow_program *program, cons
         sweep.code = code;
         sweep.layout = layout;
         sweep.uniforms = &frame;
+        sweep.band_count = queue->band_count;
+        sweep.kept_near = queue->kept_near;
         OW_TRY(run_domain(queue, &sweep, layout, &frame));
     }
     ow_frame_call(&frame, code, code->after, 1);

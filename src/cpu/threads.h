@@ -15,9 +15,4 @@ int32_t ow_threads_for(double bytes, int64_t pieces);
 void ow_parallel(int32_t threads, void (*work)(void *job, ow_worker worker), void *job);
 void ow_barrier(ow_worker worker);
 
-/* Where share number `index` of `shares` begins, of `count` pieces. */
-static inline int64_t ow_share_start(int64_t count, int64_t index, int64_t shares) {
-    return count / shares * index + ow_min(index, count % shares);
-}
-
 #endif

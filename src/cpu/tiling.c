@@ -176,7 +176,7 @@ static int64_t long_span(const ow_layout *layout, const ow_cpu_code *code) {
     return ow_min(ow_round_up(ow_divide_up(extent, spans), 256), extent);
 }
 
-static void count_tasks(ow_tiling *tiling, const ow_layout *layout) {
+static void count_tasks(ow_tiling *tiling, const ow_layout *layout, bool for_one_thread) {
     tiling->kept_panels = tiling->reduced_panels = tiling->totals = tiling->parts = 1;
     for (int32_t d = 0; d < layout->rank; d++) {
         const bool reduced = ow_has_bit(layout->reduced, d);
@@ -184,7 +184,7 @@ static void count_tasks(ow_tiling *tiling, const ow_layout *layout) {
             ow_divide_up(layout->extents[d], tiling->panel[d]);
         tiling->totals *= reduced ? 1 : tiling->panel[d];
     }
-    if (tiling->reduced_panels <= 1 || tiling->kept_panels == 0)
+    if (for_one_thread || tiling->reduced_panels <= 1 || tiling->kept_panels == 0)
         return;
     const int64_t worthwhile =
         layout->count / tiling->kept_panels / ow_max(SMALLEST_PART, 64 * tiling->totals);
@@ -242,8 +242,8 @@ static void span_any(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *co
 }
 
 void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *code,
-                      const ow_program *program) {
-    tiling->waits_for_memory = layout->count > CORE_BYTES / code->widest;
+                      const ow_program *program, int64_t band_count) {
+    tiling->waits_for_memory = layout->count * ow_max(band_count, 1) > CORE_BYTES / code->widest;
     tiling->is_brief = tiling->waits_for_memory && layout->rank == 1 && code->body.count > 1 &&
                        code->passes < MANY_PASSES;
     tiling->by_rows = suits_rows(layout, code, program->stored);
@@ -251,6 +251,6 @@ void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *c
         span_rows(tiling, layout, code, program);
     else
         span_any(tiling, layout, code, layout->strided & ~program->summed);
-    count_tasks(tiling, layout);
+    count_tasks(tiling, layout, band_count > 0);
     tiling->sums_at_once = can_sum_at_once(tiling, layout, code, program);
 }

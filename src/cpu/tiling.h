@@ -29,8 +29,8 @@ typedef struct ow_tiling {
     int64_t totals;    /* for each sum, in one kept panel, at most */
 } ow_tiling;
 
-/* It may reorder the layout. */
+/* It may reorder the layout. `band_count` is as in ow_queue. */
 void ow_tiling_choose(ow_tiling *tiling, ow_layout *layout, const ow_cpu_code *code,
-                      const ow_program *program);
+                      const ow_program *program, int64_t band_count);
 
 #endif

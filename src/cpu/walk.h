@@ -12,6 +12,8 @@ typedef struct ow_sweep {
     const ow_cpu_code *code;
     const ow_layout *layout;
     const ow_frame *uniforms;
+    int64_t band_count; /* as in ow_queue */
+    uint64_t kept_near;
     ow_tiling tiling;
     bool fits_in_cache;
     uint64_t bypass_cache, fetch_ahead; /* bits, by operand */

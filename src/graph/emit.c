@@ -10,9 +10,12 @@ typedef struct emitter {
     ow_space space;
     ow_value_id *values; /* by tensor, in the program that is being built */
     int32_t *valued_in;  /* by tensor: that program's group, plus 1 */
+    int32_t *met_in;     /* by tensor: the last group in bands to have it as an operand, plus 1 */
 
+    int32_t first, last; /* the groups that run together: one, or several in bands */
     int32_t group;
     ow_program program;
+    uint64_t confined, kept_near; /* as in ow_launch */
     const ow_place *operands[OW_MAX_OPERANDS];
 } emitter;
 
@@ -62,6 +65,17 @@ static ow_status require_place(emitter *emitter, int32_t tensor, const ow_place 
     return OW_OK;
 }
 
+static void note_use_in_band(emitter *emitter, int32_t tensor, uint64_t operand_bit) {
+    const ow_planner *planner = emitter->planner;
+    const int32_t writer = ow_writing_group(planner, tensor);
+    if (writer >= emitter->first && !ow_is_wanted_after(planner, tensor, emitter->last))
+        emitter->confined |= operand_bit;
+    if (emitter->met_in[tensor] > emitter->first ||
+        (writer == emitter->group && writer < emitter->last))
+        emitter->kept_near |= operand_bit;
+    emitter->met_in[tensor] = emitter->group + 1;
+}
+
 static ow_status operand_for(emitter *emitter, int32_t tensor, ow_value_id *operand) {
     const ow_place *place = NULL;
     OW_TRY(require_place(emitter, tensor, &place));
@@ -69,6 +83,8 @@ static ow_status operand_for(emitter *emitter, int32_t tensor, ow_value_id *oper
         if (emitter->operands[*operand] == place)
             return OW_OK;
     emitter->operands[ow_program_operand_like(&emitter->program, &place->type)] = place;
+    if (emitter->last > emitter->first)
+        note_use_in_band(emitter, tensor, OW_BIT(*operand));
     return OW_OK;
 }
 
@@ -77,8 +93,7 @@ static bool must_store(const emitter *emitter, int32_t tensor) {
     const int32_t next = planner->analysis->tensors[tensor].next;
     if (ow_lives_in_feed(planner, tensor) && next != OW_NONE) /* unless this group overwrites it */
         return planner->tasks[planner->analysis->tensors[next].producer].group != emitter->group;
-    return planner->tensors[tensor].outlives ||
-           planner->tensors[tensor].last_group > emitter->group;
+    return ow_is_wanted_after(planner, tensor, emitter->group);
 }
 
 static ow_status add_to_program(emitter *emitter, const ow_vertex *vertex) {
@@ -113,6 +128,7 @@ static ow_status emit_program(emitter *emitter, ow_launch *launch) {
     ow_plan *plan = planner->plan;
     ow_program_storage storage;
     ow_program_begin(&emitter->program, &storage);
+    emitter->confined = emitter->kept_near = 0;
     for (int32_t k = 0; k < planner->groups[emitter->group].task_count; k++) {
         const ow_task *task = task_of(planner, member(emitter, k));
         OW_TRY(add_to_program(emitter, member(emitter, k)));
@@ -127,6 +143,9 @@ static ow_status emit_program(emitter *emitter, ow_launch *launch) {
         launch->summary.writes +=
             !program->values[k].uniform && ow_has_bit(program->stored | program->summed, k);
     }
+    launch->summary.joins_bands = emitter->group > emitter->first;
+    launch->confined = emitter->confined;
+    launch->kept_near = emitter->kept_near;
     launch->operand_count = program->operand_count;
     OW_COPY(&plan->arena, launch->operands, emitter->operands, program->operand_count);
     return planner->queue.backend->prepare(program, plan->device, &plan->arena, &launch->code);
@@ -161,7 +180,7 @@ static ow_status emit_operator(emitter *emitter, ow_launch *launch) {
 
 static void release_if_done(emitter *emitter, int32_t tensor) {
     ow_tensor_plan *base = &emitter->planner->tensors[emitter->planner->tensors[tensor].base];
-    if (base->place && base->place->kind == OW_IN_WORKSPACE && base->last_group <= emitter->group) {
+    if (base->place && base->place->kind == OW_IN_WORKSPACE && base->last_group <= emitter->last) {
         ow_space_give_back(&emitter->space, base->place->at, ow_byte_count(&base->place->type));
         base->last_group = INT32_MAX;
     }
@@ -183,31 +202,44 @@ static ow_status emit_launch(emitter *emitter, ow_launch *launch) {
                                                     : emit_operator(emitter, launch);
 }
 
+static ow_status emit_group(emitter *emitter) {
+    ow_planner *planner = emitter->planner;
+    const ow_vertex *first = member(emitter, 0);
+    if (!task_of(planner, first)->is_view)
+        return emit_launch(emitter, &planner->plan->launches[planner->plan->launch_count++]);
+    const ow_place *base = planner->tensors[planner->tensors[first->first_output].base].place;
+    return new_place(planner, first->first_output,
+                     base->kind == OW_IN_FEED ? OW_IN_FEED_VIEW : base->kind, base->at);
+}
+
+static void release_group(emitter *emitter) {
+    for (int32_t k = 0; k < emitter->planner->groups[emitter->group].task_count; k++) {
+        const ow_vertex *vertex = member(emitter, k);
+        for (int32_t port = 0; port < vertex->input_count; port++)
+            release_if_done(emitter, vertex->inputs[port]);
+        for (int32_t port = 0; port < vertex->output_count; port++)
+            release_if_done(emitter, vertex->first_output + port);
+    }
+}
+
 ow_status ow_emit(ow_planner *planner) {
     ow_plan *plan = planner->plan;
     emitter emitter = {.planner = planner};
     OW_TAKE(planner->arena, emitter.space.gaps, planner->analysis->tensor_count);
     OW_TAKE(planner->arena, emitter.values, planner->analysis->tensor_count);
     OW_TAKE(planner->arena, emitter.valued_in, planner->analysis->tensor_count);
+    OW_TAKE(planner->arena, emitter.met_in, planner->analysis->tensor_count);
     OW_TAKE(&plan->arena, plan->launches, planner->group_count);
     find_last_groups(planner);
-    for (; emitter.group < planner->group_count; emitter.group++) {
-        const ow_vertex *first = member(&emitter, 0);
-        if (task_of(planner, first)->is_view) {
-            const ow_place *base =
-                planner->tensors[planner->tensors[first->first_output].base].place;
-            OW_TRY(new_place(planner, first->first_output,
-                             base->kind == OW_IN_FEED ? OW_IN_FEED_VIEW : base->kind, base->at));
-        } else {
-            OW_TRY(emit_launch(&emitter, &plan->launches[plan->launch_count++]));
-        }
-        for (int32_t k = 0; k < planner->groups[emitter.group].task_count; k++) {
-            const ow_vertex *vertex = member(&emitter, k);
-            for (int32_t port = 0; port < vertex->input_count; port++)
-                release_if_done(&emitter, vertex->inputs[port]);
-            for (int32_t port = 0; port < vertex->output_count; port++)
-                release_if_done(&emitter, vertex->first_output + port);
-        }
+    for (; emitter.first < planner->group_count; emitter.first = emitter.last + 1) {
+        const ow_bands bands = ow_find_bands(planner, emitter.first);
+        if (bands.group_count > 1)
+            OW_COPY(&plan->arena, plan->launches[plan->launch_count].bands, &bands, 1);
+        emitter.last = emitter.first + bands.group_count - 1;
+        for (emitter.group = emitter.first; emitter.group <= emitter.last; emitter.group++)
+            OW_TRY(emit_group(&emitter));
+        for (emitter.group = emitter.first; emitter.group <= emitter.last; emitter.group++)
+            release_group(&emitter);
     }
     plan->intermediate_size = emitter.space.size;
     return OW_OK;

@@ -2,6 +2,7 @@
 #ifndef OW_GRAPH_PLAN_H
 #define OW_GRAPH_PLAN_H
 
+#include "graph/bands.h"
 #include "run/queue.h"
 
 #include <opweld/plan.h>
@@ -29,7 +30,10 @@ typedef struct ow_launch {
     ow_program program;
     const void *code;
     uint32_t axes;
-    const ow_op *op; /* NULL for a program */
+    const ow_bands *bands; /* if it is the first of the launches that run in them */
+    uint64_t confined;     /* bits, by operand: the intermediates that only those launches use */
+    uint64_t kept_near;    /* as in ow_queue */
+    const ow_op *op;       /* NULL for a program */
     const ow_attr *attrs;
 } ow_launch;
 

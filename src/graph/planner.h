@@ -48,6 +48,8 @@ ow_status ow_keep_constant(ow_planner *planner, int32_t tensor);
 /* Finds the nodes that have to run, and an order in which readers go before writers. */
 ow_status ow_schedule(ow_planner *planner);
 ow_status ow_fuse(ow_planner *planner);
+/* The groups from `first` on that run in bands. If there are none, its `group_count` is 1. */
+ow_bands ow_find_bands(const ow_planner *planner, int32_t first);
 /* Makes each group a launch, and gives memory to the tensors that cross between them. */
 ow_status ow_emit(ow_planner *planner);
 
@@ -58,6 +60,16 @@ static inline const ow_tensor *ow_type_of(const ow_planner *planner, int32_t ten
 /* Whether the tensor is a feed, or what an in-place write makes of one. */
 static inline bool ow_lives_in_feed(const ow_planner *planner, int32_t tensor) {
     return ow_is_feed(planner->analysis, planner->analysis->tensors[tensor].buffer);
+}
+
+static inline int32_t ow_writing_group(const ow_planner *planner, int32_t tensor) {
+    return ow_is_feed(planner->analysis, tensor) || planner->tensors[tensor].constant
+               ? OW_NONE
+               : planner->tasks[planner->analysis->tensors[tensor].producer].group;
+}
+
+static inline bool ow_is_wanted_after(const ow_planner *planner, int32_t tensor, int32_t group) {
+    return planner->tensors[tensor].outlives || planner->tensors[tensor].last_group > group;
 }
 
 static inline ow_feed *ow_feed_of(const ow_planner *planner, int32_t tensor) {

@@ -1,16 +1,11 @@
 /* Runs a plan. */
+#include "graph/run.h"
+
 #include "core/overlap.h"
-#include "graph/plan.h"
 #include "ops/infer.h"
 #include "run/dispatch.h"
 
 #include <string.h>
-
-typedef struct run {
-    const ow_plan *plan;
-    const ow_tensor *feeds, *outputs;
-    ow_queue queue;
-} run;
 
 static bool suits(const ow_feed *feed, const ow_tensor *given) {
     const ow_tensor *planned = &feed->place.type;
@@ -41,7 +36,7 @@ static ow_status refuse_type(const ow_tensor *given, const ow_tensor *planned) {
 }
 
 /* Operands are numbered feeds first, then outputs. */
-static ow_status check_operand(const run *run, int32_t index, ow_device device,
+static ow_status check_operand(const ow_running *run, int32_t index, ow_device device,
                                ow_footprint *footprint) {
     const ow_plan *plan = run->plan;
     const ow_feed *feed = index < plan->feed_count ? &plan->feeds[index] : NULL;
@@ -67,7 +62,7 @@ static ow_text operand_text(const ow_plan *plan, int32_t index) {
     return text;
 }
 
-static ow_status check_operands(const run *run, ow_device device) {
+static ow_status check_operands(const ow_running *run, ow_device device) {
     const ow_plan *plan = run->plan;
     const int32_t count = plan->feed_count + plan->output_count;
     OW_TRY(ow_queue_reserve_host(&run->queue, (size_t)count * sizeof(ow_footprint)));
@@ -85,29 +80,11 @@ static ow_status check_operands(const run *run, ow_device device) {
                    labels[0] == labels[1] ? "itself" : operand_text(plan, labels[1]).text);
 }
 
-/* `room` is for a tensor that exists nowhere else. */
-static const ow_tensor *tensor_at(const run *run, const ow_place *place, ow_tensor *room) {
-    switch (place->kind) {
-    case OW_IN_FEED: return &run->feeds[place->at];
-    case OW_IN_OUTPUT: return &run->outputs[place->at];
-    case OW_IN_PLAN: return &place->type;
-    default: break;
-    }
-    *room = place->type;
-    if (place->kind == OW_IN_FEED_VIEW) {
-        room->data = run->feeds[place->at].data;
-        room->device = run->feeds[place->at].device;
-    } else {
-        room->data = (char *)run->queue.workspace->intermediates.data + place->at;
-    }
-    return room;
-}
-
-static ow_status launch(const run *run, const ow_launch *launch) {
+static ow_status launch(const ow_running *run, const ow_launch *launch) {
     ow_tensor rooms[OW_MAX_OPERANDS];
     const ow_tensor *operands[OW_MAX_OPERANDS];
     for (int32_t k = 0; k < launch->operand_count; k++) {
-        operands[k] = tensor_at(run, launch->operands[k], &rooms[k]);
+        operands[k] = ow_tensor_at(run, launch->operands[k], &rooms[k]);
         if (launch->op && operands[k] != &rooms[k])
             rooms[k] = *operands[k];
     }
@@ -121,12 +98,19 @@ static ow_status launch(const run *run, const ow_launch *launch) {
                : OW_OK;
 }
 
-static ow_status launch_all(const run *run) {
+static ow_status launch_all(const ow_running *run) {
     const ow_plan *plan = run->plan;
     OW_TRY(ow_buffer_reserve(&run->queue.workspace->intermediates, &run->queue,
                              (size_t)plan->intermediate_size));
-    for (int32_t k = 0; k < plan->launch_count; k++)
-        OW_TRY(launch(run, &plan->launches[k]));
+    for (int32_t k = 0; k < plan->launch_count;) {
+        const ow_launch *next = &plan->launches[k];
+        if (next->bands && ow_run_in_bands(run, next)) {
+            k += next->bands->group_count;
+        } else {
+            OW_TRY(launch(run, next));
+            k++;
+        }
+    }
     return OW_OK;
 }
 
@@ -136,8 +120,8 @@ typedef struct transfer {
     ow_buffer host, device;
 } transfer;
 
-static ow_status send(const run *run, const ow_queue *host, const ow_tensor *given, bool has_data,
-                      transfer *transfer, ow_tensor *sent) {
+static ow_status send(const ow_running *run, const ow_queue *host, const ow_tensor *given,
+                      bool has_data, transfer *transfer, ow_tensor *sent) {
     const size_t size = (size_t)ow_byte_count(given);
     transfer->packed = *given;
     if (!ow_is_row_major(given)) {
@@ -156,7 +140,8 @@ static ow_status send(const run *run, const ow_queue *host, const ow_tensor *giv
                : OW_OK;
 }
 
-static ow_status launch_with_transfers(const run *given, transfer *transfers, ow_tensor *sent) {
+static ow_status launch_with_transfers(const ow_running *given, transfer *transfers,
+                                       ow_tensor *sent) {
     const ow_plan *plan = given->plan;
     const int32_t count = plan->feed_count + plan->output_count;
     ow_workspace unused;
@@ -170,7 +155,7 @@ static ow_status launch_with_transfers(const run *given, transfer *transfers, ow
         if (operand->dtype != OW_NUMBER)
             OW_TRY(send(given, &host, operand, is_feed, &transfers[k], &sent[k]));
     }
-    run there = {plan, sent, sent + plan->feed_count, given->queue};
+    ow_running there = {plan, sent, sent + plan->feed_count, given->queue};
     there.queue.wait = true;
     OW_TRY(launch_all(&there));
     for (int32_t k = 0; k < count; k++) {
@@ -188,7 +173,7 @@ static ow_status launch_with_transfers(const run *given, transfer *transfers, ow
     return OW_OK;
 }
 
-static ow_status launch_from_host(const run *run) {
+static ow_status launch_from_host(const ow_running *run) {
     const size_t count = (size_t)run->plan->feed_count + (size_t)run->plan->output_count;
     ow_arena arena = {0};
     transfer *transfers = ow_arena_take(&arena, count, sizeof *transfers);
@@ -202,8 +187,8 @@ static ow_status launch_from_host(const run *run) {
     return status;
 }
 
-static ow_status start(run run, int32_t feed_count, int32_t output_count, const ow_context *context,
-                       bool from_host) {
+static ow_status start(ow_running run, int32_t feed_count, int32_t output_count,
+                       const ow_context *context, bool from_host) {
     const ow_plan *plan = run.plan;
     if (!plan || (feed_count > 0 && !run.feeds) || (output_count > 0 && !run.outputs))
         return ow_fail(OW_ERROR_ARGUMENT, "the plan, its feeds or its outputs are null");
@@ -221,11 +206,11 @@ static ow_status start(run run, int32_t feed_count, int32_t output_count, const 
 
 ow_status ow_plan_run(const ow_plan *plan, const ow_tensor *feeds, int32_t feed_count,
                       const ow_tensor *outputs, int32_t output_count, const ow_context *context) {
-    return start((run){plan, feeds, outputs}, feed_count, output_count, context, false);
+    return start((ow_running){plan, feeds, outputs}, feed_count, output_count, context, false);
 }
 
 ow_status ow_plan_run_from_host(const ow_plan *plan, const ow_tensor *feeds, int32_t feed_count,
                                 const ow_tensor *outputs, int32_t output_count,
                                 const ow_context *context) {
-    return start((run){plan, feeds, outputs}, feed_count, output_count, context, true);
+    return start((ow_running){plan, feeds, outputs}, feed_count, output_count, context, true);
 }

@@ -36,7 +36,13 @@ struct ow_queue {
     bool wait;
     bool for_any_stream; /* the buffers that it allocates, as in ow_buffer */
     ow_workspace *workspace;
+    /* If not 0, this is one thread's queue, and each program is one of so many bands of a job. */
+    int64_t band_count;
+    uint64_t kept_near; /* bits, by operand: those that the band has met, or will read back */
 };
+
+/* Runs the bands from `begin` up to `end`. Their programs are prepared, so this cannot fail. */
+typedef void ow_band_work(const void *job, ow_queue *own, int64_t begin, int64_t end);
 
 /* The multilabel loss or its gradient. All but `loss` are [rows, classes], with strides in that
  * order; `loss` has one stride, which is 0 if it has one element. */
@@ -81,6 +87,8 @@ struct ow_backend {
      * and is then read before this returns. The back end may reorder the layout. */
     ow_status (*run)(const ow_queue *queue, const ow_program *program, const void *code,
                      ow_layout *layout);
+    /* Shares the bands among threads. Null if the device has nothing to gain from bands. */
+    void (*run_bands)(const ow_queue *queue, int64_t count, ow_band_work *work, const void *job);
     ow_status (*run_list)(const ow_queue *queue, const ow_list_job *job);
     ow_status (*run_multilabel)(const ow_queue *queue, const ow_multilabel_job *job);
 };

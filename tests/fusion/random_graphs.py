@@ -17,10 +17,10 @@ ELEMENTWISE = [
 class Builder:
     """Runs each node as it adds it. Control edges hold the graph to that order."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, shape=None):
         self.rng = rng = np.random.default_rng(seed)
-        rows, columns = rng.choice([1, 3, 40]), rng.choice([1, 5, 130, 700])
-        shapes = [(rows, columns)] * 4 + [(columns,), (rows, 1), (), (1,)]
+        shape = shape or (rng.choice([1, 3, 40]), rng.choice([1, 5, 130, 700]))
+        shapes = [shape] * 4 + [shape[-1:], (*shape[:-1], 1), (), (1,)]
         self.nodes, self.values, self.feeds = [], {}, {}
         self.users = {}  # by buffer: the last writer, then the readers since
         for k in range(12):
@@ -64,6 +64,12 @@ class Builder:
                 self.values[f"{name}:{k}"] = result
         return f"{name}:0"
 
+    def add_sum(self, x, axes, keep_dims):
+        """Sums of small integers are exact, so their order cannot show."""
+        small = self.add("Cast", [x], dst_type="int8")
+        whole = self.add("Cast", [small], dst_type=self.values[x].dtype)
+        return self.add("ReduceSumD", [whole], axes=axes, keep_dims=keep_dims)
+
     def grow(self):
         rng, x = self.rng, self.pick()
         value, roll = self.values[x], rng.random()
@@ -73,10 +79,8 @@ class Builder:
             condition = self.add("Greater", [x, self.pick(x)])
             condition and self.add("Select", [condition, x, self.pick(x)])
         elif roll < 0.22:
-            # Sums of small integers are exact, so their order cannot show.
-            whole = self.add("Cast", [self.add("Cast", [x], dst_type="int8")], dst_type=value.dtype)
             axes = [d for d in range(value.ndim) if rng.random() < 0.6]
-            self.add("ReduceSumD", [whole], axes=axes, keep_dims=bool(rng.integers(2)))
+            self.add_sum(x, axes, keep_dims=bool(rng.integers(2)))
         elif roll < 0.26:
             name = f"c{len(self.nodes)}"
             shape = np.array(value.shape[::-1], np.int64)
@@ -89,9 +93,22 @@ class Builder:
             self.add(op.name, [x, *(self.pick(x) for _ in op.inputs[1:])])
 
 
-def make(seed, size):
+class RowBuilder(Builder):
+    """Mostly sums along the last axes, which it broadcasts back."""
+
+    def grow(self):
+        rng, x = self.rng, self.pick()
+        rank = self.values[x].ndim
+        if rank < 2 or self.values[x].dtype == bool or rng.random() < 0.25:
+            return super().grow()
+        first = rng.integers(1, rank)
+        total = self.add_sum(x, list(range(first, rank)), keep_dims=bool(rng.random() < 0.85))
+        return total and self.add(["Add", "Sub", "Mul"][rng.integers(3)], [self.pick(x), total])
+
+
+def make(seed, size, shape=None):
     """The graph, its feeds, and what its outputs and feeds should be after a run."""
-    builder = Builder(seed)
+    builder = RowBuilder(seed, shape) if shape else Builder(seed)
     while len(builder.nodes) < size:
         builder.grow()
     outputs = [builder.pick() for _ in range(5)]

@@ -77,7 +77,7 @@ def test_lamb_takes_two_passes_for_each_tensor_and_one_tensor_of_scratch(step):
     shapes = [(300, 40), (40,), (7, 1000), (300, 40)]
     graph = lamb_graph.make_graph(shapes, step)
     plan = graph.plan()
-    expected = [(shape, *counts) for shape in shapes for counts in [(4, 3), (2, 1)]]
+    expected = [(shape, *counts, False) for shape in shapes for counts in [(4, 3), (2, 1)]]
     assert [group[1:] for group in plan.groups] == expected
     assert plan.intermediate_bytes <= 300 * 40 * 4 + 1024
 

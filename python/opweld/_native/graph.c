@@ -129,8 +129,8 @@ static PyObject *describe_group(const ow_plan_group *group) {
     for (int32_t k = 0; names && k < group->node_count; k++)
         if (!append_new(names, PyUnicode_FromString(group->nodes[k])))
             Py_CLEAR(names);
-    return Py_BuildValue("(NNii)", names, shape_to_python(&group->domain), group->reads,
-                         group->writes);
+    return Py_BuildValue("(NNiiN)", names, shape_to_python(&group->domain), group->reads,
+                         group->writes, PyBool_FromLong(group->joins_bands));
 }
 
 static PyObject *describe_plan(const ow_plan *plan, int32_t feed_count) {
