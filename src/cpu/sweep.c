@@ -23,16 +23,10 @@ static bool has_few_ragged_ends(const ow_sweep *sweep, uint64_t operand) {
            (can_align && bytes >= (sweep->code->has_chain ? 8192 : 2048));
 }
 
-/* Bytes beyond which the last cache does not hold a job. Staging waits behind any store that
- * misses, and so do a chain's links, so those jobs give up on the cache sooner. */
+/* Bytes beyond which the last cache does not hold a job. A chain's links wait behind any store that
+ * misses, so it gives up on the cache sooner. */
 static int64_t cache_limit(const ow_sweep *sweep) {
-    if (sweep->code->has_chain)
-        return 16 << 20;
-    OW_EACH_BIT(k, sweep->tiling.staged) {
-        if (sweep->layout->strides[sweep->tiling.span_rank - 1][k] != 0)
-            return 30 << 20;
-    }
-    return 40 << 20;
+    return sweep->code->has_chain ? 16 << 20 : 30 << 20;
 }
 
 static bool fits_in(const ow_sweep *sweep, int64_t room) {
