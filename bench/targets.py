@@ -1,5 +1,6 @@
 """The speed targets, each judged from the times of one run."""
 
+import math
 import statistics
 from dataclasses import asdict, dataclass
 
@@ -39,7 +40,11 @@ class Verdict:
         return self.value >= self.limit if self.relation == ">=" else self.value <= self.limit
 
     def as_json(self):
-        return {**asdict(self), "met": self.met}
+        return {
+            **asdict(self),
+            "value": None if math.isnan(self.value) else self.value,
+            "met": self.met,
+        }
 
 
 def lamb_targets(result, on_gpu):
@@ -50,7 +55,8 @@ def lamb_targets(result, on_gpu):
         added, read = (
             seconds[each] - seconds["unclipped"] for each in ("opweld", "unclipped and read")
         )
-        yield "time that clipping adds / one read of the gradients", added / read, "<=", 1.1
+        reads = added / read if min(added, read) > 0 else math.nan  # lost in noise, so not met
+        yield "time that clipping adds / one read of the gradients", reads, "<=", 1.1
         return
     limits = {"BERT-base": 1.0, "BERT-large": 1.0, "ResNet-50": 0.4, "Llama layers": 1.1}
     if limit := limits.get(facts["model"]) if on_gpu else 1.25:

@@ -6,6 +6,7 @@ import time
 
 # After these, the next contender's threads take about 20 ms to have the cores to themselves again.
 OWN_THREADS = {"jax.jit", "optax"}
+LONG_CALL = 0.25  # seconds; it gets three turns, and no warm-up but after those
 
 
 def time_in_turns(contenders, seconds=0.02, rounds=7, wait=lambda: None):
@@ -34,12 +35,13 @@ def time_in_turns(contenders, seconds=0.02, rounds=7, wait=lambda: None):
     before = list(contenders)[-1]
     for number, (name, call) in itertools.product(range(rounds), contenders.items()):
         repeats, each = plans[name]
+        if each >= LONG_CALL and number >= 3:
+            continue
         settled = time.perf_counter() + (0.04 if before in OWN_THREADS else 0)
-        if each < 0.1:
+        if each < LONG_CALL:
             turn(call, max(1, repeats // 2))
-            while time.perf_counter() < settled:
-                turn(call, 1)
-        if each < 0.1 or number < 3:
-            samples[name].append(turn(call, repeats))
-            before = name
+        while time.perf_counter() < settled:
+            turn(call, 1)
+        samples[name].append(turn(call, repeats))
+        before = name
     return {name: statistics.median(times) for name, times in samples.items()}
