@@ -79,7 +79,9 @@ def main():
             progress.update(bar, description=case.group, completed=len(results), refresh=True)
             contenders = case.make()
             timed = isinstance(contenders["opweld"], float)
-            seconds = contenders if timed else time_in_turns(contenders, wait=setting.wait)
+            seconds = (
+                contenders if timed else time_in_turns(contenders, setting.on_gpu, setting.wait)
+            )
             results.append(targets.Result(case.group, case.name, seconds, case.facts))
             del contenders
             gc.collect()

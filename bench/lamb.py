@@ -38,7 +38,7 @@ def optax_step(setting, weights, clips):
 
     def call():
         held[0] = step(held[0], gradients)
-        jax.block_until_ready(held[0][0][0])
+        setting.finish(held[0][0][0])
 
     return {"optax": call}
 

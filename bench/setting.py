@@ -24,6 +24,7 @@ class Setting:
     device: str
     quick: bool  # leave out the peers that take long to compile
     skipped: set = field(default_factory=set)
+    unfinished: object = None  # JAX's latest result
 
     @property
     def on_gpu(self):
@@ -32,6 +33,15 @@ class Setting:
     def wait(self):
         if self.on_gpu:
             torch.cuda.synchronize()
+        if self.unfinished is not None:
+            self.unfinished.block_until_ready()
+            self.unfinished = None
+
+    def finish(self, array):
+        """Ends a call of JAX. On a GPU it may run ahead of the device, as the others do."""
+        self.unfinished = array
+        if not self.on_gpu:
+            self.wait()
 
     def optional(self, module):
         try:
@@ -80,15 +90,13 @@ class Setting:
 
         def call():
             results[0] = fast(results[0], kept)
-            jax.block_until_ready(results[0])
+            self.finish(as_tuple(results[0])[-1])
 
         return {"jax.jit": call}
 
     def floor(self, size, reads, writes, in_place=0):
         if self.on_gpu:
-            source, result = torch.zeros(
-                2, size * (reads + writes) // 2, dtype=torch.uint8, device=self.device
-            )
+            source, result = (self.random(size * (reads + writes) // 8) for _ in range(2))
             return lambda: result.copy_(source)
 
         def make_buffer(size):

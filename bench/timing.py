@@ -9,12 +9,14 @@ OWN_THREADS = {"jax.jit", "optax"}
 LONG_CALL = 0.25  # seconds; it gets three turns, and no warm-up but after those
 
 
-def time_in_turns(contenders, seconds=0.02, rounds=7, wait=lambda: None):
-    """The median time of one call of each. A turn lasts about `seconds`.
+def time_in_turns(contenders, on_gpu=False, wait=lambda: None, rounds=7):
+    """The median time of one call of each.
 
     Each turn starts with calls that are not timed: until then, the threads of the contender
     before may still be spinning, and the cache holds that one's data.
     """
+    seconds = 0.005 if on_gpu else 0.02  # of a turn
+    settling = 0 if on_gpu else 0.04
 
     def turn(call, repeats):
         start = time.perf_counter()
@@ -37,7 +39,7 @@ def time_in_turns(contenders, seconds=0.02, rounds=7, wait=lambda: None):
         repeats, each = plans[name]
         if each >= LONG_CALL and number >= 3:
             continue
-        settled = time.perf_counter() + (0.04 if before in OWN_THREADS else 0)
+        settled = time.perf_counter() + (settling if before in OWN_THREADS else 0)
         if each < LONG_CALL:
             turn(call, max(1, repeats // 2))
         while time.perf_counter() < settled:
