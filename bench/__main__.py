@@ -55,6 +55,7 @@ def describe_machine(setting):
 def main():
     arguments = parse_arguments()
     restrict(arguments)
+    import torch
     from bench import graphs, lamb, losses, operators, report, scaling, targets, wide
     from bench.setting import Setting
     from bench.timing import time_in_turns
@@ -78,13 +79,17 @@ def main():
         for case in cases:
             progress.update(bar, description=case.group, completed=len(results), refresh=True)
             contenders = case.make()
-            timed = isinstance(contenders["opweld"], float)
             seconds = (
-                contenders if timed else time_in_turns(contenders, setting.on_gpu, setting.wait)
+                contenders
+                if isinstance(contenders["opweld"], float)  # the case has timed itself
+                else time_in_turns(
+                    contenders, setting.on_gpu, setting.wait, 3 if setting.quick else 7
+                )
             )
             results.append(targets.Result(case.group, case.name, seconds, case.facts))
             del contenders
             gc.collect()
+            torch.cuda.empty_cache()  # or JAX would find the device full
 
     machine, verdicts = describe_machine(setting), targets.judge(results, setting.on_gpu)
     report.print_results(console, results, verdicts)

@@ -89,7 +89,9 @@ def cases(setting):
         ]:
             make = functools.partial(contenders, setting, model, getattr(torch, dtype), clips)
             name = f"{model} {dtype}{' clipped' * clips}"
-            quick = dtype == "float32" and (model == "ResNet-50" or not clips)
+            quick = dtype == "float32" and (
+                model == "ResNet-50" or (model == "MobileNetV3" and not clips)
+            )
             yield Case("lamb", name, make, quick, {"model": model, "dtype": dtype, "clips": clips})
     for model in ["ViT-small", "EfficientNet-B0", "5000 tiny tensors", "one huge tensor"]:
         make = functools.partial(contenders, setting, model, torch.float32, False)

@@ -99,6 +99,9 @@ def targets_of(result, on_gpu):
                 "<=",
                 facts["times_lamb"],
             )
+    if group == "compiling":
+        yield "seconds for a new kernel", seconds["opweld"], "<=", 1
+        yield "seconds for one from the cache", seconds["from the cache"], "<=", 0.05
     if group == "scaling":  # ten times, and a fifth more for the noise
         yield "time / the usual size's", 1 / result.times("usual size"), "<=", 12
         yield "peak memory / the usual size's", facts["opweld"] / facts["usual size"], "<=", 12

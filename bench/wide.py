@@ -1,6 +1,7 @@
 """A wide spread of cases beside PyTorch, and the interfaces that the other workloads leave out."""
 
 import functools
+import os
 import subprocess
 import sys
 import tempfile
@@ -193,6 +194,30 @@ def from_c(name):
     return {"opweld": float(dict(map(str.split, lines.splitlines()))[name])}
 
 
+FIRST_CALL = """
+import functools, time, torch, opweld
+from bench.graphs import chain
+x = torch.ones(1024, device="cuda")
+opweld.ops.neg(x)  # loads NVRTC
+start = time.perf_counter()
+opweld.fuse(functools.partial(chain, opweld.ops))(x, x, x)
+torch.cuda.synchronize()
+print(time.perf_counter() - start)
+"""
+
+
+def new_kernel():
+    """The first call in a process: with an empty cache, and with what that one left."""
+    with tempfile.TemporaryDirectory() as cache:
+        environment = {**os.environ, "OPWELD_CACHE_DIR": cache, "CUDA_CACHE_DISABLE": "1"}
+        return {
+            name: float(
+                subprocess.check_output([sys.executable, "-c", FIRST_CALL], env=environment)
+            )
+            for name in ("opweld", "from the cache")
+        }
+
+
 def cases(setting):
     for name, make in [
         *layouts(setting),
@@ -202,6 +227,7 @@ def cases(setting):
     ]:
         yield Case("wide", name, make)
     if setting.on_gpu:
+        yield Case("compiling", "chain of 20", new_kernel)
         return
     for count in (1000, 100_003, 10_000_019, 100_000_007):
         yield Case("wide", f"NumPy arrays, {count} elements", functools.partial(with_numpy, count))
