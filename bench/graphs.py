@@ -105,7 +105,7 @@ def cases(setting):
     ]:
         facts = {"times_lamb": limit}
         name = f"BERT-base LAMB {step.__name__.removeprefix('step_').replace('_', ' ')}"
-        yield Case("graphs", name, functools.partial(lamb, setting, step, facts), True, facts)
+        yield Case("graphs", name, functools.partial(lamb, setting, step, facts), facts=facts)
     for (label, count), dtype in itertools.product(
         {"1K": 1 << 10, "256K": 1 << 18, "16M": 1 << 24}.items(), ["f32", "bf16"]
     ):

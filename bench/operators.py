@@ -187,7 +187,7 @@ def cases(setting):
     sizes = {"1K": 1 << 10, "256K": 1 << 18, f"{largest >> 20}M": largest}
     for label, count in sizes.items():
         for dtype_name, dtype in DTYPES.items():
-            quick = dtype_name == "f32" and label != "256K"
+            quick = dtype_name == "f32" and label == "256K"
             for op in OPERATORS:
 
                 def make(op=op, count=count, dtype=dtype):
