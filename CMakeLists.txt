@@ -1,5 +1,11 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(opweld VERSION 0.1.0 LANGUAGES C)
+
+if(NOT (CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 16) AND
+   NOT (CMAKE_C_COMPILER_ID STREQUAL Clang AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 22))
+  message(FATAL_ERROR "opweld needs GCC 16 or Clang 22, or later. ${CMAKE_C_COMPILER} is "
+                      "${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}: name another in CC.")
+endif()
 
 option(OPWELD_OPENMP "Use OpenMP threads, if the compiler has them" ON)
 option(OPWELD_PYTHON "Build the Python extension" OFF)
@@ -10,7 +16,8 @@ option(OPWELD_WERROR "Make warnings errors" OFF)
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -23,7 +30,7 @@ target_compile_definitions(opweld_internal INTERFACE _GNU_SOURCE OW_VERSION="${P
 # Contraction would let fusion change bits. Without errno, a square root is one instruction.
 target_compile_options(opweld_internal INTERFACE
   -ffp-contract=off -fno-math-errno -fno-semantic-interposition -fno-plt
-  -Wall -Wextra -Wconversion -Wstrict-prototypes -Wno-missing-field-initializers
+  -Wall -Wextra -Wconversion -Wno-missing-field-initializers
   $<$<BOOL:${OPWELD_WERROR}>:-Werror>)
 
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -38,16 +38,16 @@ test: build $(VENV)/test.installed
 ifdef OPS
 	pytest -q tests/ops --ops $(OPS)
 else
-	@tools/need-debian libcmocka-dev g++ git graphviz pkgconf
+	@tools/need-debian libcmocka-dev git graphviz pkgconf
 	@$(call test_in,dev)
 	pytest -q
 endif
 
 # The C tests under sanitizers, with clang, without OpenMP, and on NEON.
 test-builds: $(VENV)/base.installed $(ARM_CMOCKA)/usr
-	@tools/need-debian libcmocka-dev clang libomp-dev gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+	@tools/need-debian libcmocka-dev clang-22 gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 	@$(call test_in,sanitized,-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$(SANITIZE)")
-	@$(call test_in,clang,-DCMAKE_C_COMPILER=clang -DOPWELD_OPENMP=OFF)
+	@$(call test_in,clang,-DCMAKE_C_COMPILER=clang-22 -DOPWELD_OPENMP=OFF)
 	@$(call test_in,neon,--toolchain cmake/aarch64-qemu.cmake -DCMAKE_PREFIX_PATH=$(ARM_CMOCKA)/usr)
 
 $(ARM_CMOCKA)/usr:
@@ -75,14 +75,14 @@ bench: build $(VENV)/bench.installed
 	@python -m bench $(ARGS)
 
 fuzz: build $(VENV)/test.installed
-	@tools/need-debian libcmocka-dev clang libclang-rt-dev
-	@$(call make_in,fuzz,-DOPWELD_TESTS=ON -DOPWELD_OPENMP=OFF -DCMAKE_C_COMPILER=clang \
+	@tools/need-debian libcmocka-dev clang-22 libclang-rt-22-dev
+	@$(call make_in,fuzz,-DOPWELD_TESTS=ON -DOPWELD_OPENMP=OFF -DCMAKE_C_COMPILER=clang-22 \
 		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="$(SANITIZE) -fsanitize=fuzzer-no-link")
 	cd build/fuzz && tests/c/fuzz_graph -max_total_time=$(FUZZ_SECONDS) -max_len=1024 -timeout=10
 	PYTHONPATH=python:tests python fuzz/files.py --seconds $(FUZZ_SECONDS)
 
 lint: build $(VENV)/lint.installed
-	@tools/need-debian libcmocka-dev g++ git libomp-dev
+	@tools/need-debian libcmocka-dev git libomp-22-dev
 	@$(call make_in,dev,-DOPWELD_TESTS=ON)
 	@python tools/check_text.py $(FILES)
 	@clang-format --dry-run --Werror $(C_FILES)

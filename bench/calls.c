@@ -12,7 +12,7 @@ static double now(void) {
 }
 
 static ow_status time_operator(const char *name, uint32_t tensor_ports) {
-    _Alignas(64) static float memory[OW_MAX_INPUTS + OW_MAX_OUTPUTS][COUNT];
+    alignas(64) static float memory[OW_MAX_INPUTS + OW_MAX_OUTPUTS][COUNT];
     static const double half = 0.5;
     const ow_op *op = ow_op_find(name);
     ow_tensor operands[OW_MAX_INPUTS + OW_MAX_OUTPUTS];
@@ -27,7 +27,7 @@ static ow_status time_operator(const char *name, uint32_t tensor_ports) {
     ow_status status = OW_OK;
     const double start = now();
     for (int32_t k = 0; k < REPEATS && status == OW_OK; k++)
-        status = ow_op_call(op, &args, operands + op->input_count, op->output_count, NULL);
+        status = ow_op_call(op, &args, operands + op->input_count, op->output_count, nullptr);
     printf("%s %g\n", name, (now() - start) / REPEATS);
     return status;
 }

@@ -20,7 +20,7 @@ typedef struct streams {
 static inline __attribute__((always_inline)) uint32_t move(streams all, int32_t read_count,
                                                            int32_t write_count, int64_t begin,
                                                            int64_t end) {
-    line seen = {0};
+    line seen = {};
     for (int64_t at = begin; at < end; at++) {
         line mixed = all.reads[0][at];
         for (int32_t k = 1; k < read_count; k++)

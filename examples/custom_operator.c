@@ -27,7 +27,7 @@ static const ow_op running_sum_op = {
 };
 
 static ow_status build(ow_graph *graph) {
-    const ow_tensor any_length = ow_tensor_make(NULL, OW_F32, 1, (int64_t[]){OW_UNKNOWN_EXTENT});
+    const ow_tensor any_length = ow_tensor_make(nullptr, OW_F32, 1, (int64_t[]){OW_UNKNOWN_EXTENT});
     const ow_node nodes[] = {
         {.name = "squares", .op = "Square", .inputs = &(ow_edge){"x", 0}, .input_count = 1},
         {.name = "sums", .op = "RunningSum", .inputs = &(ow_edge){"squares", 0}, .input_count = 1},
@@ -39,20 +39,20 @@ static ow_status build(ow_graph *graph) {
 }
 
 int main(void) {
-    float x[] = {0, 1, 2}, y[3] = {0};
+    float x[] = {0, 1, 2}, y[3] = {};
     const double two = 2, one = 1;
     const ow_tensor input = ow_tensor_make(x, OW_F32, 1, (int64_t[]){3}),
                     output = ow_tensor_make(y, OW_F32, 1, (int64_t[]){3});
     const ow_args args = {.inputs = (ow_tensor[]){input, ow_number(&two), ow_number(&one)},
                           .input_count = 3};
-    ow_graph *graph = NULL;
-    ow_plan *plan = NULL;
+    ow_graph *graph = nullptr;
+    ow_plan *plan = nullptr;
 
     const bool failed =
-        ow_op_call(ow_op_find("FusedMulAdd"), &args, &input, 1, NULL) || /* x = 2x + 1 */
+        ow_op_call(ow_op_find("FusedMulAdd"), &args, &input, 1, nullptr) || /* x = 2x + 1 */
         ow_op_register(&running_sum_op) || ow_graph_create(&graph) || build(graph) ||
         ow_plan_create(graph, &(ow_plan_request){.feeds = &input, .feed_count = 1}, &plan) ||
-        ow_plan_run(plan, &input, 1, &output, 1, NULL);
+        ow_plan_run(plan, &input, 1, &output, 1, nullptr);
     if (failed)
         (void)fprintf(stderr, "%s\n", ow_last_error());
     else

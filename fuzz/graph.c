@@ -31,16 +31,16 @@ static ow_tensor any_type(bytes *input) {
     const int32_t rank = rarely(input) ? (int32_t)below(input, 22) - 3 : (int32_t)below(input, 3);
     for (int32_t d = 0; d < rank && d < OW_MAX_RANK; d++)
         dims[d] = below(input, 4) ? 3 : any_integer(input);
-    return ow_tensor_make(NULL,
+    return ow_tensor_make(nullptr,
                           below(input, 8) < 7 ? OW_F32 : (ow_dtype)below(input, OW_DTYPE_COUNT + 1),
                           rank, dims);
 }
 
-/* Memory of exactly the right size, for the sanitizer to guard; or NULL if it would be large. */
+/* Memory of exactly the right size, for the sanitizer to guard; or nullptr if it would be large. */
 static void *memory_for(const ow_tensor *type) {
     const int64_t count = ow_shape_count(&type->shape);
     if (count < 0 || count > MOST_BYTES / 8)
-        return NULL;
+        return nullptr;
     const size_t size = (size_t)count * ow_dtype_size(type->dtype);
     uint8_t *memory = calloc(size ? size : 1, 1);
     for (size_t k = 0; k < size; k++)
@@ -57,7 +57,7 @@ static const char *name_of(unsigned index) {
 
 static ow_edge any_edge(bytes *input, unsigned nodes) {
     if (rarely(input))
-        return (ow_edge){rarely(input) ? NULL : name_of(below(input, MOST_NODES + 1)),
+        return (ow_edge){rarely(input) ? nullptr : name_of(below(input, MOST_NODES + 1)),
                          (int32_t)any_integer(input)};
     return (ow_edge){name_of(below(input, nodes ? nodes : 1)), below(input, 32) == 31};
 }
@@ -71,7 +71,7 @@ typedef struct subject {
 static void add_any_node(subject *subject, bytes *input, unsigned index) {
     const ow_op *op =
         index < 2 ? ow_op_find("Data") : ow_op_at((int32_t)below(input, (unsigned)ow_op_count()));
-    const bool is_input = strstr("RefData Variable", op->name) != NULL;
+    const bool is_input = strstr("RefData Variable", op->name) != nullptr;
     ow_edge edges[OW_MAX_INPUTS + 2];
     ow_attr attrs[OW_MAX_ATTRS];
     ow_tensor type = any_type(input);
@@ -99,7 +99,7 @@ static void add_any_node(subject *subject, bytes *input, unsigned index) {
             attr.text = op->attrs[k].choices[below(input, 4)];
         attrs[node.attr_count++] = attr;
     }
-    type.data = rarely(input) ? NULL : memory_for(&type);
+    type.data = rarely(input) ? nullptr : memory_for(&type);
     if (ow_graph_add_node(subject->graph, &node) == OW_OK && is_input && node.op == op->name)
         subject->feeds[subject->feed_count++] = type;
     else
@@ -123,7 +123,7 @@ static long runs;
 
 static void plan_and_run(const subject *subject, ow_plan_request request) {
     enum { MOST_OUTPUTS = OW_MAX_INPUTS + 2 };
-    ow_plan *plans[2] = {NULL, NULL};
+    ow_plan *plans[2] = {nullptr, nullptr};
     for (int k = 0; k < 2; k++) {
         request.unfused = k != 0;
         (void)ow_plan_create(subject->graph, &request, &plans[k]);
@@ -136,8 +136,8 @@ static void plan_and_run(const subject *subject, ow_plan_request request) {
             outputs[port] = *ow_plan_output(plans[k], port);
             outputs[port].data = memory_for(&outputs[port]);
         }
-        runs +=
-            ow_plan_run(plans[k], request.feeds, request.feed_count, outputs, count, NULL) == OW_OK;
+        runs += ow_plan_run(plans[k], request.feeds, request.feed_count, outputs, count, nullptr) ==
+                OW_OK;
         for (int32_t port = 0; port < count; port++)
             free(outputs[port].data);
     }
@@ -146,14 +146,14 @@ static void plan_and_run(const subject *subject, ow_plan_request request) {
 }
 
 static void *small_malloc(size_t size) {
-    return size < 1 << 24 ? malloc(size) : NULL;
+    return size < 1 << 24 ? malloc(size) : nullptr;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     bytes input = {data, data + size};
-    subject subject = {0};
+    subject subject = {};
     ow_set_host_allocator(&(ow_host_allocator){small_malloc, free});
     require(ow_graph_create(&subject.graph) == OW_OK, "no graph");
     const unsigned nodes = 3 + below(&input, below(&input, 4) ? 4 : MOST_NODES - 3);

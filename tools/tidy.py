@@ -12,7 +12,7 @@ from pathlib import Path
 
 GCC_ONLY = re.compile("^-m.*-strategy|^-f(no-)?(sched|gcse|tree-|move-loop)")
 # The wheel of clang-tidy comes without it.
-OMP_HEADER = next(Path("/usr/lib").glob("llvm-*/lib/clang/*/include/omp.h"))
+OMP_HEADER = "/usr/lib/llvm-22/lib/clang/22/include/omp.h"
 
 
 def tidy(job):
@@ -33,7 +33,7 @@ def main():
         flags = [each for each in words[1 : words.index("-o")] if not GCC_ONLY.search(each)]
         jobs.append((command["file"], [*flags, f"-idirafter{build}"]))
     # The tests compile these themselves.
-    emulator = ["-std=c++17", "-Isrc", '-DCOMPILER="g++"', '-DEMULATOR_FOLDER="."']
+    emulator = ["-std=c++23", "-Isrc", '-DCOMPILER="g++"', '-DEMULATOR_FOLDER="."']
     jobs += [(file, emulator) for file in Path("tests").rglob("*.cpp")]
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         return "".join(pool.map(tidy, jobs)) or None

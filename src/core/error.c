@@ -6,7 +6,7 @@
 
 enum { MESSAGE_SIZE = 2048 };
 
-static _Thread_local char message[MESSAGE_SIZE];
+static thread_local char message[MESSAGE_SIZE];
 
 const char *ow_last_error(void) {
     return message;

@@ -2,7 +2,6 @@
 #ifndef OW_CORE_INTEGER_H
 #define OW_CORE_INTEGER_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 static inline int64_t ow_min(int64_t a, int64_t b) {

@@ -1,5 +1,6 @@
 #include "core/memory.h"
 
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,10 +13,10 @@ void ow_set_host_allocator(const ow_host_allocator *allocator) {
 }
 
 void *ow_allocate(size_t size) {
-    unsigned char *start = size < PTRDIFF_MAX / 2 ? host.allocate(size + OW_CACHE_LINE) : NULL;
+    unsigned char *start = size < PTRDIFF_MAX / 2 ? host.allocate(size + OW_CACHE_LINE) : nullptr;
     if (!start) {
         ow_fail(OW_ERROR_MEMORY, "out of memory: could not allocate %zu bytes", size);
-        return NULL;
+        return nullptr;
     }
     const size_t padding = OW_CACHE_LINE - (uintptr_t)start % OW_CACHE_LINE;
     start[padding - 1] = (unsigned char)padding;
@@ -49,18 +50,18 @@ struct ow_arena_block {
 void *ow_arena_take_raw(ow_arena *arena, size_t count, size_t size) {
     enum { FIRST_BLOCK = 4096, LARGEST_STEP = 1 << 20 };
     size_t bytes = 0;
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) {
+    if (ckd_mul(&bytes, count, size) || bytes > PTRDIFF_MAX / 2) {
         ow_fail(OW_ERROR_MEMORY, "out of memory: %zu items of %zu bytes", count, size);
-        return NULL;
+        return nullptr;
     }
-    bytes += -bytes % _Alignof(max_align_t);
+    bytes += -bytes % alignof(max_align_t);
     if (!arena->latest || bytes > arena->size - arena->used) {
         const size_t step =
             arena->size < LARGEST_STEP ? 2 * arena->size + FIRST_BLOCK : LARGEST_STEP;
         const size_t block_size = bytes > step ? bytes : step;
         struct ow_arena_block *block = ow_allocate(sizeof *block + block_size);
         if (!block)
-            return NULL;
+            return nullptr;
         block->previous = arena->latest;
         *arena = (ow_arena){.latest = block, .size = block_size};
     }
@@ -70,7 +71,7 @@ void *ow_arena_take_raw(ow_arena *arena, size_t count, size_t size) {
 
 void *ow_arena_take(ow_arena *arena, size_t count, size_t size) {
     void *memory = ow_arena_take_raw(arena, count, size);
-    return memory ? memset(memory, 0, count * size) : NULL;
+    return memory ? memset(memory, 0, count * size) : nullptr;
 }
 
 void *ow_arena_copy(ow_arena *arena, const void *source, size_t count, size_t size) {
@@ -83,5 +84,5 @@ void ow_arena_release(ow_arena *arena) {
         previous = block->previous;
         ow_release(block);
     }
-    *arena = (ow_arena){0};
+    *arena = (ow_arena){};
 }

@@ -1,4 +1,4 @@
-/* Host memory. A function here that gives NULL has left a message: return OW_ERROR_MEMORY. */
+/* Host memory. A function here that gives nullptr has left a message: return OW_ERROR_MEMORY. */
 #ifndef OW_CORE_MEMORY_H
 #define OW_CORE_MEMORY_H
 
@@ -27,20 +27,20 @@ void *ow_arena_copy(ow_arena *arena, const void *source, size_t count, size_t si
 void ow_arena_release(ow_arena *arena);
 
 /* Sets `pointer` to `count` zeroed elements, or returns from the function. */
-#define OW_TAKE(arena, pointer, count)                                                             \
-    do {                                                                                           \
-        (pointer) = (__typeof__(pointer))ow_arena_take(arena, (size_t)(count), sizeof *(pointer)); \
-        if (!(pointer))                                                                            \
-            return OW_ERROR_MEMORY;                                                                \
+#define OW_TAKE(arena, pointer, count)                                                         \
+    do {                                                                                       \
+        (pointer) = (typeof(pointer))ow_arena_take(arena, (size_t)(count), sizeof *(pointer)); \
+        if (!(pointer))                                                                        \
+            return OW_ERROR_MEMORY;                                                            \
     } while (0)
 
 /* The same, with the elements copied from `source`. */
-#define OW_COPY(arena, pointer, source, count)                                              \
-    do {                                                                                    \
-        (pointer) = (__typeof__(pointer))ow_arena_copy(arena, (const void *)(source),       \
-                                                       (size_t)(count), sizeof *(pointer)); \
-        if (!(pointer))                                                                     \
-            return OW_ERROR_MEMORY;                                                         \
+#define OW_COPY(arena, pointer, source, count)                                                     \
+    do {                                                                                           \
+        (pointer) = (typeof(pointer))ow_arena_copy(arena, (const void *)(source), (size_t)(count), \
+                                                   sizeof *(pointer));                             \
+        if (!(pointer))                                                                            \
+            return OW_ERROR_MEMORY;                                                                \
     } while (0)
 
 #endif

@@ -2,11 +2,13 @@
 
 #include "core/integer.h"
 
+#include <stdckdint.h>
+
 /* Zeros do not excuse the other extents, since strides are still made from those. */
 static bool is_within_limit(const ow_shape *shape) {
     int64_t product = 1;
     for (int32_t d = 0; d < shape->rank; d++)
-        if (__builtin_mul_overflow(product, ow_max(shape->dims[d], 1), &product))
+        if (ckd_mul(&product, product, ow_max(shape->dims[d], 1)))
             return false;
     return product <= OW_MAX_COUNT;
 }

@@ -1,5 +1,7 @@
 #include "core/tensor.h"
 
+#include <stdckdint.h>
+
 ow_tensor ow_tensor_make(void *data, ow_dtype dtype, int32_t rank, const int64_t *dims) {
     ow_tensor tensor = {.data = data, .dtype = dtype, .shape.rank = rank};
     if (rank > OW_MAX_RANK)
@@ -32,8 +34,7 @@ ow_status ow_operand_validate(const ow_tensor *tensor) {
     int64_t reach = 0;
     for (int32_t d = 0; d < tensor->shape.rank; d++) {
         int64_t span = 0;
-        if (__builtin_mul_overflow(tensor->strides[d], ow_max(tensor->shape.dims[d] - 1, 0),
-                                   &span) ||
+        if (ckd_mul(&span, tensor->strides[d], ow_max(tensor->shape.dims[d] - 1, 0)) ||
             span < -OW_MAX_COUNT || ow_abs(span) > OW_MAX_COUNT - reach)
             return ow_fail(OW_ERROR_LIMIT, "its strides reach past the limit of 2^59 elements");
         reach += ow_abs(span);

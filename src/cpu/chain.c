@@ -301,7 +301,7 @@ void ow_lower_chain(ow_lowering *lowering, int32_t first, int32_t end) {
     add_ports(&builder);
     for (int32_t k = 0; k < builder.step_count; k++)
         link_step(&builder, &program->steps[builder.steps[k]],
-                  k + 1 < builder.step_count ? &program->steps[builder.steps[k + 1]] : NULL);
+                  k + 1 < builder.step_count ? &program->steps[builder.steps[k + 1]] : nullptr);
     add_link(&builder, (ow_link){OW_LINK_END});
     emit(&builder);
     for (int32_t k = 0; k < builder.port_count; k++) {

@@ -68,7 +68,7 @@ ow_spot ow_place_result(ow_lowering *lowering, ow_value_id id, int32_t step_numb
     const ow_program *program = lowering->program;
     const ow_value value = program->values[id];
     const ow_store *store =
-        lowering->store_count[id] ? &program->stores[lowering->store_of[id]] : NULL;
+        lowering->store_count[id] ? &program->stores[lowering->store_of[id]] : nullptr;
     const bool direct = store && store->kind == OW_STORE && !value.uniform &&
                         lowering->last_step[store->operand] <= step_number &&
                         !lowering->store_count[store->operand];
@@ -200,8 +200,8 @@ static void lower_sum(ow_lowering *lowering, int32_t index, ow_spot terms) {
     if (terms.uniform)
         terms = copy(lowering, &code->body, terms, ow_new_spot(lowering, terms.dtype, false));
     code->sums[code->sum_count++] =
-        (ow_cpu_sum){is_left ? code->kernels->sums[terms.dtype] : NULL, terms.slot, store->operand,
-                     store->kind, (uint8_t)ow_compute_dtype(terms.dtype)};
+        (ow_cpu_sum){is_left ? code->kernels->sums[terms.dtype] : nullptr, terms.slot,
+                     store->operand, store->kind, (uint8_t)ow_compute_dtype(terms.dtype)};
     code->passes += is_left;
 }
 

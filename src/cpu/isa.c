@@ -42,7 +42,7 @@ static const ow_isa_kernels *choose(void) {
     }
     ow_fail(OW_ERROR_UNSUPPORTED, "OPWELD_ISA is '%.100s', but this machine has %s", forced,
             names.text);
-    return NULL;
+    return nullptr;
 }
 
 const ow_isa_kernels *ow_cpu_kernels(void) {
@@ -54,5 +54,5 @@ const ow_isa_kernels *ow_cpu_kernels(void) {
 
 const char *ow_isa(void) {
     const ow_isa_kernels *kernels = ow_cpu_kernels();
-    return kernels ? kernels->name : NULL;
+    return kernels ? kernels->name : nullptr;
 }

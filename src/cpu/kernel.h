@@ -111,7 +111,7 @@ typedef struct ow_isa_kernels {
     ow_copy_kernel copy;
 } ow_isa_kernels;
 
-/* The kernels for this machine and OPWELD_ISA; or NULL, with a message. */
+/* The kernels for this machine and OPWELD_ISA; or nullptr, with a message. */
 const ow_isa_kernels *ow_cpu_kernels(void);
 
 #endif

@@ -108,7 +108,7 @@ static void run_pass(visit *visit, pass pass) {
     const ow_cpu_code *code = routine.code, *first = loop->routines[visit->item->kind][FIRST].code;
     ow_frame frame;
     double scalars[code->scalar_count + 1];
-    _Alignas(OW_CACHE_LINE) char tiles[code->tile_count * ow_tile_pitch(TILE, code->widest) + 1];
+    alignas(OW_CACHE_LINE) char tiles[code->tile_count * ow_tile_pitch(TILE, code->widest) + 1];
     uint64_t spans = 0;
     OW_EACH_BIT(k, (routine.program->loaded | routine.program->stored) %
                        OW_BIT(OW_LIST_ITEM_OPERANDS)) {
@@ -240,7 +240,7 @@ static ow_status prepare_routines(loop *loop, ow_arena *arena) {
                                                   &kind->first_with_carry,
                                                   &kind->second_with_carry};
         for (int32_t pass = 0; pass < PASS_COUNT; pass++) {
-            const void *code = NULL;
+            const void *code = nullptr;
             OW_TRY(ow_cpu_prepare(programs[pass], (ow_device){OW_CPU, 0}, arena, &code));
             loop->routines[k][pass] = (routine){programs[pass], code};
         }
@@ -294,7 +294,7 @@ static ow_status run_loop(const ow_queue *queue, const ow_list_job *job, ow_aren
 }
 
 ow_status ow_cpu_run_list(const ow_queue *queue, const ow_list_job *job) {
-    ow_arena arena = {0};
+    ow_arena arena = {};
     const ow_status status = run_loop(queue, job, &arena);
     ow_arena_release(&arena);
     return status;

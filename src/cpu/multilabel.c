@@ -104,7 +104,7 @@ static void store_loss(const batch *batch, ow_run loss) {
         ow_cpu_convert(batch->kernels, loss, (ow_run){batch->losses, OW_F64, 1}, job->rows);
         return;
     }
-    double total[1 + OW_TOTALS_PADDING] = {0};
+    double total[1 + OW_TOTALS_PADDING] = {};
     const ow_sum_box rows = ow_one_sum(job->rows);
     batch->kernels->sums[OW_F64](total, (const char *)batch->losses, &rows, false);
     if (job->reduction == OW_MEAN)

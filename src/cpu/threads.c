@@ -40,7 +40,7 @@ static void note_fork(void) {
 }
 
 __attribute__((constructor)) static void watch_for_forks(void) {
-    pthread_atfork(NULL, NULL, note_fork);
+    pthread_atfork(nullptr, nullptr, note_fork);
 }
 
 int32_t ow_threads(void) {

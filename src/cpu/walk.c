@@ -343,9 +343,9 @@ void ow_walk(void *job, ow_worker worker) {
     const ow_tiling *tiling = &sweep->tiling;
     const ow_cpu_code *code = sweep->code;
     const int64_t stage_bytes = stage_rows(tiling) * stage_pitch(sweep);
-    _Alignas(OW_CACHE_LINE) char memory[code->tile_count * stage_pitch(sweep) +
-                                        __builtin_popcountll(tiling->staged) * stage_bytes + 1];
-    _Alignas(
+    alignas(OW_CACHE_LINE) char memory[code->tile_count * stage_pitch(sweep) +
+                                       __builtin_popcountll(tiling->staged) * stage_bytes + 1];
+    alignas(
         OW_CACHE_LINE) double totals[code->sum_count ? code->sum_count * totals_pitch(sweep) : 1];
     walker walker;
     start_walker(&walker, sweep);

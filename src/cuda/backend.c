@@ -7,7 +7,7 @@
 #include "cuda/sweep.h"
 
 static ow_status describe(ow_device device, ow_text *text) {
-    const ow_gpu *gpu = NULL;
+    const ow_gpu *gpu = nullptr;
     OW_TRY(ow_gpu_find(device, &gpu));
     if (!text)
         return OW_OK;
@@ -88,8 +88,8 @@ static ow_status read_memory(const ow_queue *queue, void *host, const void *memo
 static ow_status prepare(const ow_program *program, ow_device device, ow_arena *arena,
                          const void **code) {
     (void)program, (void)arena;
-    *code = NULL;
-    return describe(device, NULL);
+    *code = nullptr;
+    return describe(device, nullptr);
 }
 
 static ow_status run(const ow_queue *queue, const ow_program *program, const void *code,

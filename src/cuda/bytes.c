@@ -22,13 +22,13 @@ ow_status ow_bytes_end(ow_bytes *bytes, ow_status status) {
 
 char *ow_bytes_extend(ow_bytes *bytes, size_t size) {
     if (bytes->status)
-        return NULL;
+        return nullptr;
     if (size >= bytes->capacity - bytes->size) {
         const size_t capacity = 2 * bytes->capacity + size;
         char *grown = ow_allocate(capacity);
         if (!grown) {
             bytes->status = OW_ERROR_MEMORY;
-            return NULL;
+            return nullptr;
         }
         memcpy(grown, bytes->data, bytes->size);
         ow_bytes_end(bytes, OW_OK);
@@ -41,7 +41,7 @@ char *ow_bytes_extend(ow_bytes *bytes, size_t size) {
 }
 
 void ow_bytes_add(ow_bytes *bytes, const void *data, size_t size) {
-    char *place = size ? ow_bytes_extend(bytes, size) : NULL;
+    char *place = size ? ow_bytes_extend(bytes, size) : nullptr;
     if (place)
         memcpy(place, data, size);
 }
@@ -50,7 +50,7 @@ void ow_bytes_print(ow_bytes *bytes, const char *format, ...) {
     va_list arguments, again;
     va_start(arguments, format);
     va_copy(again, arguments);
-    const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments);
+    const size_t size = (size_t)vsnprintf(nullptr, 0, format, arguments);
     char *place = ow_bytes_extend(bytes, size);
     if (place)
         (void)vsnprintf(place, size + 1, format, again);

@@ -17,7 +17,7 @@ void ow_bytes_begin(ow_bytes *bytes);
 /* Gives `status` back. */
 ow_status ow_bytes_end(ow_bytes *bytes, ow_status status);
 
-/* Gives the place for `size` more bytes, or NULL. */
+/* Gives the place for `size` more bytes, or nullptr. */
 char *ow_bytes_extend(ow_bytes *bytes, size_t size);
 void ow_bytes_add(ow_bytes *bytes, const void *data, size_t size);
 void ow_bytes_print(ow_bytes *bytes, const char *format, ...) __attribute__((format(printf, 2, 3)));

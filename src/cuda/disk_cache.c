@@ -33,7 +33,7 @@ static bool read_whole(const char *path, ow_bytes *entry) {
         return false;
     struct stat about;
     const bool is_plausible = fstat(fileno(file), &about) == 0 && about.st_size <= LARGEST_ENTRY;
-    char *place = is_plausible ? ow_bytes_extend(entry, (size_t)about.st_size) : NULL;
+    char *place = is_plausible ? ow_bytes_extend(entry, (size_t)about.st_size) : nullptr;
     const bool is_read = place && fread(place, 1, entry->size, file) == entry->size;
     return fclose(file) == 0 && is_read;
 }

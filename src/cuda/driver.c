@@ -5,7 +5,7 @@
 ow_driver_functions ow_driver;
 
 ow_status ow_driver_fail(ow_cu_result result, const char *function) {
-    const char *text = NULL;
+    const char *text = nullptr;
     if (ow_driver.cuGetErrorString(result, &text) != OW_CU_SUCCESS)
         text = "unknown error";
     return ow_fail(result == OW_CU_OUT_OF_MEMORY ? OW_ERROR_MEMORY : OW_ERROR_DEVICE,
@@ -20,9 +20,9 @@ ow_status ow_driver_load(int *version) {
         return ow_fail(OW_ERROR_DEVICE, "the CUDA driver could not be loaded (%s); %s", dlerror(),
                        remedy);
     bool is_whole = true;
-#define FIND(name, suffix, ...)                                                \
-    ow_driver.name = (__typeof__(ow_driver.name))dlsym(library, #name suffix); \
-    is_whole &= ow_driver.name != NULL;
+#define FIND(name, suffix, ...)                                            \
+    ow_driver.name = (typeof(ow_driver.name))dlsym(library, #name suffix); \
+    is_whole &= ow_driver.name != nullptr;
     OW_DRIVER_FUNCTIONS(FIND)
 #undef FIND
     if (is_whole)

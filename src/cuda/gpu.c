@@ -89,7 +89,7 @@ ow_status ow_gpu_find(ow_device device, const ow_gpu **gpu) {
 
 ow_status ow_gpu_enter(ow_device device, ow_gpu_visit *visit) {
     OW_TRY(ow_gpu_find(device, &visit->gpu));
-    void *primary = slots[device.index].context, *current = NULL;
+    void *primary = slots[device.index].context, *current = nullptr;
     if (!primary) { /* threads that race here get the same one */
         OW_TRY(OW_CU(cuDevicePrimaryCtxRetain, &primary, visit->gpu->handle));
         slots[device.index].context = primary;
@@ -100,7 +100,7 @@ ow_status ow_gpu_enter(ow_device device, ow_gpu_visit *visit) {
 }
 
 ow_status ow_gpu_leave(const ow_gpu_visit *visit, ow_status status) {
-    void *popped = NULL;
+    void *popped = nullptr;
     const ow_cu_result result = visit->pushed ? ow_driver.cuCtxPopCurrent(&popped) : OW_CU_SUCCESS;
     return status ? status : ow_driver_status(result, "cuCtxPopCurrent");
 }

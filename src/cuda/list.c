@@ -205,7 +205,7 @@ static ow_status run_loop(loop *loop, ow_arena *arena) {
 }
 
 ow_status ow_cuda_run_list(const ow_gpu *gpu, const ow_queue *queue, const ow_list_job *job) {
-    ow_arena arena = {0};
+    ow_arena arena = {};
     const ow_status status = run_loop(&(loop){gpu, queue, job}, &arena);
     ow_arena_release(&arena);
     return status;

@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-_Static_assert(OW_TABLE_OPERANDS - OW_LIST_ITEM_OPERANDS == 0 &&
-                   OW_TABLE_SUMS - OW_LIST_MAX_SUMS == 0,
-               "the device's view of a list is the host's");
+static_assert(OW_TABLE_OPERANDS - OW_LIST_ITEM_OPERANDS == 0 &&
+                  OW_TABLE_SUMS - OW_LIST_MAX_SUMS == 0,
+              "the device's view of a list is the host's");
 
 enum { ITEM_PROGRAMS = 4, GROUP_PROGRAMS = 2 };
 

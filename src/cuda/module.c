@@ -24,7 +24,7 @@ static ow_status find_kernels(const ow_gpu *gpu, const ow_module_request *reques
                               ow_gpu_kernel *kernels) {
     for (int32_t k = 0; k < OW_MOST_KERNELS && request->kernels[k].name; k++) {
         const ow_kernel_spec *spec = &request->kernels[k];
-        void *function = NULL;
+        void *function = nullptr;
         int blocks = 0;
         OW_TRY(OW_CU(cuModuleGetFunction, &function, module, spec->name));
         OW_TRY(OW_CU(cuFuncSetAttribute, function, OW_CU_MAX_DYNAMIC_SHARED, spec->shared));
@@ -43,7 +43,7 @@ static ow_status load(const ow_gpu *gpu, const ow_module_request *request, const
     /* Loading is no part of a stream, so it may go on while one is being captured. */
     int capture_mode = OW_CU_CAPTURE_RELAXED;
     OW_TRY(OW_CU(cuThreadExchangeStreamCaptureMode, &capture_mode));
-    void *module = NULL;
+    void *module = nullptr;
     ow_status status = OW_CU(cuModuleLoadData, &module, image->data);
     if (status == OW_OK) {
         status = find_kernels(gpu, request, module, kernels);
@@ -115,5 +115,5 @@ ow_cu_result ow_gpu_try_launch(const ow_gpu_kernel *kernel, ow_grid grid, void *
                ? ow_driver.cuLaunchCooperativeKernel(kernel->function, x, y, 1, threads, 1, 1,
                                                      shared, stream, &arguments)
                : ow_driver.cuLaunchKernel(kernel->function, x, y, 1, threads, 1, 1, shared, stream,
-                                          &arguments, NULL);
+                                          &arguments, nullptr);
 }

@@ -109,7 +109,7 @@ ow_status ow_cuda_run_multilabel(const ow_gpu *gpu, const ow_queue *queue,
     OW_TRY(put_operand(&arguments.is_target, &job->is_target));
     OW_TRY(put_operand(&arguments.loss, &job->loss));
     OW_TRY(put_operand(&arguments.scores_grad, &job->scores_grad));
-    const ow_gpu_kernel *kernels = NULL;
+    const ow_gpu_kernel *kernels = nullptr;
     OW_TRY(find_kernels(gpu, job, &kernels));
     const ow_gpu_kernel *kernel = &kernels[job->gradient ? GRADIENT_KERNEL : LOSS_KERNEL];
     const ow_grid grid = share_rows(job, kernel, &arguments);

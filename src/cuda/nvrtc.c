@@ -32,20 +32,11 @@ static struct {
     uint64_t files_hash;
 } nvrtc;
 
-static const char *const file_names[] = {
-#define DEVICE_FILE(name, text) name,
+/* Defines file_names and file_texts. */
 #include "device_files.h"
-#undef DEVICE_FILE
-};
 
-static const char *const file_texts[] = {
-#define DEVICE_FILE(name, text) text,
-#include "device_files.h"
-#undef DEVICE_FILE
-};
-
-/* Contraction would let fusion change bits. */
-#define OPTIONS "--std=c++17", "--fmad=false", "--device-as-default-execution-space"
+/* C++20 is the newest that NVRTC 12 has. Contraction would let fusion change bits. */
+#define OPTIONS "--std=c++20", "--fmad=false", "--device-as-default-execution-space"
 
 static ow_status check(int result, const char *function) {
     return result == 0 ? OW_OK
@@ -56,12 +47,12 @@ static ow_status check(int result, const char *function) {
 #define CALL(function, ...) check(nvrtc.function(__VA_ARGS__), #function)
 
 ow_status ow_nvrtc_load(int driver_version) {
-    void *library = NULL;
+    void *library = nullptr;
     OW_TRY(ow_nvrtc_open(driver_version, &library));
     bool is_whole = true;
-#define FIND(result, name, ...)                                 \
-    nvrtc.name = (__typeof__(nvrtc.name))dlsym(library, #name); \
-    is_whole &= nvrtc.name != NULL;
+#define FIND(result, name, ...)                             \
+    nvrtc.name = (typeof(nvrtc.name))dlsym(library, #name); \
+    is_whole &= nvrtc.name != nullptr;
     FUNCTIONS(FIND)
 #undef FIND
     int major = 0, minor = 0;
@@ -126,7 +117,7 @@ static ow_status compile(void *program, int capability, ow_bytes *image) {
 }
 
 ow_status ow_nvrtc_compile(const char *source, int capability, ow_bytes *image) {
-    void *program = NULL;
+    void *program = nullptr;
     OW_TRY(CALL(nvrtcCreateProgram, &program, source, "opweld.cu", OW_LENGTH(file_texts),
                 file_texts, file_names));
     const ow_status status = compile(program, capability, image);

@@ -17,7 +17,7 @@ static folder folder_of(const void *address) {
     folder found = {""};
     Dl_info object;
     const char *slash =
-        dladdr(address, &object) && object.dli_fname ? strrchr(object.dli_fname, '/') : NULL;
+        dladdr(address, &object) && object.dli_fname ? strrchr(object.dli_fname, '/') : nullptr;
     if (slash)
         (void)snprintf(found.path, sizeof found.path, "%.*s", (int)(slash - object.dli_fname),
                        object.dli_fname);
@@ -28,7 +28,7 @@ static void *open_in(const char *root, const char *below, const char *name) {
     char path[PATH_MAX];
     const bool is_named =
         root && root[0] && snprintf(path, sizeof path, "%s/%s/%s", root, below, name) < PATH_MAX;
-    return is_named ? dlopen(path, MODE) : NULL;
+    return is_named ? dlopen(path, MODE) : nullptr;
 }
 
 /* In order of preference. */

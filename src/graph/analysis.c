@@ -21,7 +21,7 @@ ow_status ow_analyse(const ow_graph *graph, const ow_plan_request *request, ow_r
     const ow_status status = run_passes(*analysis);
     if (status) {
         ow_analysis_destroy(*analysis);
-        *analysis = NULL;
+        *analysis = nullptr;
     }
     return status;
 }
@@ -48,11 +48,11 @@ static ow_status analyse_again(ow_graph *graph, ow_report report, void *user) {
     if (!graph)
         return ow_fail(OW_ERROR_ARGUMENT, "the graph is null");
     ow_analysis_destroy(graph->analysis);
-    return ow_analyse(graph, NULL, report, user, &graph->analysis);
+    return ow_analyse(graph, nullptr, report, user, &graph->analysis);
 }
 
 ow_status ow_graph_infer(ow_graph *graph) {
-    return analyse_again(graph, NULL, NULL);
+    return analyse_again(graph, nullptr, nullptr);
 }
 
 ow_status ow_graph_check(ow_graph *graph, ow_report report, void *user) {

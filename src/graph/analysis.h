@@ -14,7 +14,7 @@ enum { OW_NONE = -1 };
 /* A node. */
 typedef struct ow_vertex {
     const ow_node *node;
-    const ow_op *op;      /* NULL if the registry lacks it */
+    const ow_op *op;      /* nullptr if the registry lacks it */
     const ow_attr *attrs; /* in the descriptor's order, once inferred */
     int32_t *inputs;      /* tensors, or OW_NONE */
     int32_t *named; /* the same, before versions.c; a later version may have more leading ones */
@@ -36,8 +36,8 @@ typedef struct ow_graph_tensor {
 typedef struct ow_analysis {
     ow_arena arena;
     const ow_graph *graph;
-    const ow_plan_request *request; /* NULL unless it is for a plan */
-    ow_report report;               /* NULL: the first fault ends it */
+    const ow_plan_request *request; /* nullptr unless it is for a plan */
+    ow_report report;               /* nullptr: the first fault ends it */
     void *user;
 
     /* For a plan, both arrays have room for one more for each result. */

@@ -77,7 +77,7 @@ static void note_use_in_band(emitter *emitter, int32_t tensor, uint64_t operand_
 }
 
 static ow_status operand_for(emitter *emitter, int32_t tensor, ow_value_id *operand) {
-    const ow_place *place = NULL;
+    const ow_place *place = nullptr;
     OW_TRY(require_place(emitter, tensor, &place));
     for (*operand = 0; *operand < emitter->program.operand_count; ++*operand)
         if (emitter->operands[*operand] == place)
@@ -98,7 +98,7 @@ static bool must_store(const emitter *emitter, int32_t tensor) {
 
 static ow_status add_to_program(emitter *emitter, const ow_vertex *vertex) {
     const ow_planner *planner = emitter->planner;
-    ow_value_id inputs[OW_MAX_INPUTS] = {0};
+    ow_value_id inputs[OW_MAX_INPUTS] = {};
     for (int32_t port = 0; port < vertex->input_count; port++) {
         const int32_t input = vertex->inputs[port];
         if (emitter->valued_in[input] == emitter->group + 1)
@@ -193,10 +193,10 @@ static ow_status emit_launch(emitter *emitter, ow_launch *launch) {
     OW_TAKE(&plan->arena, names, count);
     launch->summary.nodes = names;
     for (int32_t k = 0; k < count; k++) {
-        const char *name = member(emitter, k)->node ? member(emitter, k)->node->name : NULL;
+        const char *name = member(emitter, k)->node ? member(emitter, k)->node->name : nullptr;
         if (name)
             OW_COPY(&plan->arena, names[launch->summary.node_count], name, strlen(name) + 1);
-        launch->summary.node_count += name != NULL;
+        launch->summary.node_count += name != nullptr;
     }
     return ow_vertex_is(member(emitter, 0), OW_MAP) ? emit_program(emitter, launch)
                                                     : emit_operator(emitter, launch);

@@ -18,18 +18,18 @@ typedef struct search {
 
 /* The group's domain, or null if it is no program, or has to write something as a whole. */
 static const ow_shape *domain_of(const ow_planner *planner, int32_t group, uint32_t *reduced) {
-    const ow_shape *domain = NULL;
+    const ow_shape *domain = nullptr;
     for (int32_t k = 0; k < planner->groups[group].task_count; k++) {
         const int32_t index = planner->groups[group].tasks[k];
         const ow_vertex *vertex = &planner->analysis->vertices[index];
         const ow_task *task = &planner->tasks[index];
         if (!task->domain)
-            return NULL;
+            return nullptr;
         for (int32_t port = 0; port < vertex->output_count; port++) {
             const int32_t output = vertex->first_output + port;
             if (ow_lives_in_feed(planner, output) ||
                 (task->count == 1 && ow_is_wanted_after(planner, output, group)))
-                return NULL;
+                return nullptr;
         }
         domain = task->count > 1 ? task->domain : domain;
         *reduced |= task->reduction.axes;

@@ -70,6 +70,6 @@ ow_status ow_keep_constant(ow_planner *planner, int32_t tensor) {
     OW_TRY(on_device(planner, tensor, false, &planned->place->type));
     *constant = (ow_constant){plan->constants, planned->data};
     plan->constants = constant;
-    planned->data = (ow_buffer){0};
+    planned->data = (ow_buffer){};
     return OW_OK;
 }

@@ -206,14 +206,14 @@ static ow_status cut_into_groups(fusion *fusion, ow_group *groups) {
     }
     ow_order clusters;
     OW_TRY(ow_order_create(&clusters, planner->arena, count, members, count));
-    tally tally = {0};
+    tally tally = {};
     for (int32_t k = 0; k < count; k++) {
         const int32_t index = clusters.befores[k];
         ow_task *task = &planner->tasks[index];
         if (k == 0 || cluster_of(fusion, index) != cluster_of(fusion, clusters.befores[k - 1]) ||
             !fits(&tally, &planner->analysis->vertices[index], task)) {
             groups[planner->group_count++].tasks = &clusters.befores[k];
-            tally = (struct tally){0};
+            tally = (struct tally){};
         }
         task->group = planner->group_count - 1;
         groups[task->group].task_count++;

@@ -11,7 +11,7 @@ ow_status ow_graph_create(ow_graph **graph) {
     *graph = ow_allocate(sizeof **graph);
     if (!*graph)
         return OW_ERROR_MEMORY;
-    **graph = (ow_graph){0};
+    **graph = (ow_graph){};
     return OW_OK;
 }
 
@@ -104,7 +104,7 @@ ow_status ow_graph_add_node(ow_graph *graph, const ow_node *node) {
     *entry_for(graph, copy->name) = graph->node_count + 1;
     graph->node_count++;
     ow_analysis_destroy(graph->analysis);
-    graph->analysis = NULL;
+    graph->analysis = nullptr;
     return OW_OK;
 }
 

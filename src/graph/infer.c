@@ -94,7 +94,7 @@ static ow_status apply_rules(ow_analysis *analysis, ow_vertex *vertex, ow_attr *
     if (kind == OW_INPUT || kind == OW_RESULTS)
         args.input_count = op->input_count;
     for (int32_t k = 0; k < op->input_count; k++) /* a plan must not depend on other data */
-        inputs[k].data = op->inputs[k].by_value && k < args.input_count ? inputs[k].data : NULL;
+        inputs[k].data = op->inputs[k].by_value && k < args.input_count ? inputs[k].data : nullptr;
     OW_TRY(ow_infer(op, &args, attrs, outputs, op->output_count));
     for (int32_t k = 0; k < op->output_count; k++)
         *output_of(analysis, vertex, k) = outputs[k];
@@ -147,7 +147,7 @@ static ow_status require_data(const ow_analysis *analysis, int32_t tensor) {
 static ow_status require_values(const ow_analysis *analysis, const ow_vertex *vertex) {
     for (int32_t k = 0; k < vertex->input_count && k < vertex->op->input_count; k++) {
         const ow_tensor *type =
-            vertex->op->inputs[k].by_value ? &analysis->tensors[vertex->inputs[k]].type : NULL;
+            vertex->op->inputs[k].by_value ? &analysis->tensors[vertex->inputs[k]].type : nullptr;
         if (type && ow_count(&type->shape) > 0 &&
             !(type->data && type->device.kind == OW_CPU && ow_is_row_major(type)))
             return ow_note(analysis, OW_FAULT, vertex,

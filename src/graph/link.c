@@ -23,7 +23,7 @@ ow_status ow_find_tensor(const ow_analysis *analysis, ow_edge edge, int32_t *ten
 static void allow_outputs(ow_analysis *analysis, const ow_edge *edges, int32_t count) {
     for (int32_t k = 0; edges && k < count; k++) {
         const int32_t index = ow_graph_find(analysis->graph, edges[k].node);
-        ow_vertex *vertex = index < 0 ? NULL : &analysis->vertices[index];
+        ow_vertex *vertex = index < 0 ? nullptr : &analysis->vertices[index];
         if (vertex && !vertex->op && edges[k].output < MOST_UNRECORDED_OUTPUTS)
             vertex->output_count = (int32_t)ow_max(vertex->output_count, edges[k].output + 1);
     }
@@ -182,7 +182,7 @@ static bool writes_in_place(const ow_vertex *vertex) {
 }
 
 static ow_status visit_all(ow_analysis *analysis) {
-    const ow_vertex *results = NULL;
+    const ow_vertex *results = nullptr;
     analysis->result_count = 0;
     for (int32_t k = 0; k < analysis->vertex_count; k++) {
         const ow_vertex *vertex = &analysis->vertices[k];

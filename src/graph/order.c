@@ -4,7 +4,7 @@ enum { UNSEEN = -1, OPEN = -2 };
 
 ow_status ow_order_create(ow_order *order, ow_arena *arena, int32_t items, const ow_wait *waits,
                           int32_t wait_count) {
-    *order = (ow_order){0};
+    *order = (ow_order){};
     int32_t **by_item[] = {&order->list,        &order->position, &order->first_before,
                            &order->visit_start, &order->stack,    &order->next_before,
                            &order->seen_in};

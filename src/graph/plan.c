@@ -16,7 +16,7 @@ static ow_status make_feeds(ow_planner *planner) {
         const char *name = analysis->vertices[analysis->tensors[k].producer].node->name;
         OW_COPY(&plan->arena, feed->name, name, strlen(name) + 1);
         feed->place = (ow_place){OW_IN_FEED, fed - analysis->first_feed, *ow_type_of(planner, fed)};
-        feed->place.type.data = NULL;
+        feed->place.type.data = nullptr;
         planner->tensors[fed].place = &feed->place;
     }
     return OW_OK;
@@ -27,7 +27,7 @@ static ow_status note_assumptions(ow_planner *planner, const ow_vertex *vertex, 
                                   bool integers) {
     const int32_t input = vertex->inputs[port];
     const ow_tensor *type = ow_type_of(planner, input);
-    ow_feed *feed = ow_is_feed(planner->analysis, input) ? ow_feed_of(planner, input) : NULL;
+    ow_feed *feed = ow_is_feed(planner->analysis, input) ? ow_feed_of(planner, input) : nullptr;
     if (feed && vertex->op->inputs[port].by_value && type->data) {
         char *data;
         OW_COPY(&planner->plan->arena, data, type->data, ow_byte_count(type));
@@ -100,7 +100,7 @@ static ow_status make_plan(const ow_graph *graph, const ow_plan_request *request
     ow_planner planner = {.plan = plan};
     OW_TRY(ow_queue_open(&planner.queue, request->device, &(ow_context){.wait = true}, &spare));
     planner.queue.for_any_stream = true; /* constants must outlast the runs that are queued */
-    OW_TRY(ow_analyse(graph, request, NULL, NULL, &planner.analysis));
+    OW_TRY(ow_analyse(graph, request, nullptr, nullptr, &planner.analysis));
     planner.arena = &planner.analysis->arena;
     const ow_status status = run_passes(&planner);
     for (int32_t k = 0; planner.tensors && k < planner.analysis->tensor_count; k++)
@@ -113,7 +113,7 @@ ow_status ow_plan_create(const ow_graph *graph, const ow_plan_request *request, 
     if (!graph || !request || !plan)
         return ow_fail(OW_ERROR_ARGUMENT,
                        "the graph, the request or the place for the plan is null");
-    *plan = NULL;
+    *plan = nullptr;
     OW_TRY(ow_check_list("feeds", request->feeds, request->feed_count, OW_MAX_NODES));
     OW_TRY(ow_check_list("fetches", request->fetches, request->fetch_count, OW_MAX_NODES));
     ow_plan *made = ow_allocate(sizeof *made);
@@ -142,7 +142,7 @@ int32_t ow_plan_output_count(const ow_plan *plan) {
 }
 
 const ow_tensor *ow_plan_output(const ow_plan *plan, int32_t index) {
-    return index >= 0 && index < ow_plan_output_count(plan) ? &plan->outputs[index].type : NULL;
+    return index >= 0 && index < ow_plan_output_count(plan) ? &plan->outputs[index].type : nullptr;
 }
 
 bool ow_plan_writes_feed(const ow_plan *plan, int32_t index) {
@@ -150,7 +150,8 @@ bool ow_plan_writes_feed(const ow_plan *plan, int32_t index) {
 }
 
 const ow_plan_group *ow_plan_group_at(const ow_plan *plan, int32_t index) {
-    return plan && index >= 0 && index < plan->launch_count ? &plan->launches[index].summary : NULL;
+    return plan && index >= 0 && index < plan->launch_count ? &plan->launches[index].summary
+                                                            : nullptr;
 }
 
 size_t ow_plan_intermediate_size(const ow_plan *plan) {

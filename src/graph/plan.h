@@ -33,7 +33,7 @@ typedef struct ow_launch {
     const ow_bands *bands; /* if it is the first of the launches that run in them */
     uint64_t confined;     /* bits, by operand: the intermediates that only those launches use */
     uint64_t kept_near;    /* as in ow_queue */
-    const ow_op *op;       /* NULL for a program */
+    const ow_op *op;       /* nullptr for a program */
     const ow_attr *attrs;
 } ow_launch;
 

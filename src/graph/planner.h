@@ -7,7 +7,7 @@
 
 /* By vertex. */
 typedef struct ow_task {
-    const ow_shape *domain; /* NULL if it cannot be fused */
+    const ow_shape *domain; /* nullptr if it cannot be fused */
     int64_t count;          /* of the domain */
     ow_reduction reduction;
 
@@ -17,7 +17,7 @@ typedef struct ow_task {
 
 /* By tensor. */
 typedef struct ow_tensor_plan {
-    ow_place *place; /* NULL until it is known to need memory */
+    ow_place *place; /* nullptr until it is known to need memory */
     ow_buffer data;  /* a constant's, on the device */
     int32_t base;    /* the tensor whose memory it shares, as a view; or itself */
     int32_t uses;    /* by tasks, and one more if it outlives them */

@@ -4,7 +4,7 @@
 
 static bool constant_is(const ow_analysis *analysis, int32_t input, ow_dtypes dtypes,
                         double wanted) {
-    const ow_tensor *type = input == OW_NONE ? NULL : &analysis->tensors[input].type;
+    const ow_tensor *type = input == OW_NONE ? nullptr : &analysis->tensors[input].type;
     if (!type || !type->data || !ow_dtype_in(type->dtype, dtypes) || ow_count(&type->shape) != 1 ||
         !ow_cpu_kernels())
         return false;
@@ -19,8 +19,8 @@ static const ow_vertex *partner(const ow_analysis *analysis, const ow_vertex *ve
                                 int32_t port) {
     const int32_t other = vertex->input_count == 2 ? vertex->inputs[1 - port] : OW_NONE;
     const ow_vertex *source =
-        other == OW_NONE ? NULL : &analysis->vertices[analysis->tensors[other].producer];
-    return source && source->op ? source : NULL;
+        other == OW_NONE ? nullptr : &analysis->vertices[analysis->tensors[other].producer];
+    return source && source->op ? source : nullptr;
 }
 
 void ow_warn_of_ruined_constants(ow_analysis *analysis, const ow_vertex *vertex) {

@@ -39,7 +39,7 @@ static ow_status refuse_type(const ow_tensor *given, const ow_tensor *planned) {
 static ow_status check_operand(const ow_running *run, int32_t index, ow_device device,
                                ow_footprint *footprint) {
     const ow_plan *plan = run->plan;
-    const ow_feed *feed = index < plan->feed_count ? &plan->feeds[index] : NULL;
+    const ow_feed *feed = index < plan->feed_count ? &plan->feeds[index] : nullptr;
     const ow_tensor *given = feed ? &run->feeds[index] : &run->outputs[index - plan->feed_count];
     const ow_tensor *planned =
         feed ? &feed->place.type : &plan->outputs[index - plan->feed_count].type;
@@ -146,7 +146,7 @@ static ow_status launch_with_transfers(const ow_running *given, transfer *transf
     const int32_t count = plan->feed_count + plan->output_count;
     ow_workspace unused;
     ow_queue host;
-    OW_TRY(ow_queue_open(&host, (ow_device){OW_CPU, 0}, NULL, &unused));
+    OW_TRY(ow_queue_open(&host, (ow_device){OW_CPU, 0}, nullptr, &unused));
     for (int32_t k = 0; k < count; k++) {
         const bool is_feed = k < plan->feed_count;
         const ow_tensor *operand =
@@ -175,9 +175,9 @@ static ow_status launch_with_transfers(const ow_running *given, transfer *transf
 
 static ow_status launch_from_host(const ow_running *run) {
     const size_t count = (size_t)run->plan->feed_count + (size_t)run->plan->output_count;
-    ow_arena arena = {0};
+    ow_arena arena = {};
     transfer *transfers = ow_arena_take(&arena, count, sizeof *transfers);
-    ow_tensor *sent = transfers ? ow_arena_take(&arena, count, sizeof *sent) : NULL;
+    ow_tensor *sent = transfers ? ow_arena_take(&arena, count, sizeof *sent) : nullptr;
     const ow_status status = sent ? launch_with_transfers(run, transfers, sent) : OW_ERROR_MEMORY;
     for (size_t k = 0; transfers && k < count; k++) {
         ow_buffer_release(&transfers[k].host);

@@ -23,7 +23,7 @@ static ow_status place_result(ow_planner *planner, int32_t index) {
     }
     ow_place *place = planner->tensors[tensor].place = &planner->plan->outputs[index];
     *place = (ow_place){OW_IN_OUTPUT, index, *type};
-    place->type.data = NULL;
+    place->type.data = nullptr;
     place->type.dtype = ow_storage_dtype(place->type.dtype);
     place->type.device = planner->plan->device;
     ow_set_row_major(&place->type);
@@ -137,7 +137,7 @@ ow_status ow_schedule(ow_planner *planner) {
     ow_analysis *analysis = planner->analysis;
     for (int32_t k = 0; k < analysis->result_count; k++)
         OW_TRY(place_result(planner, k));
-    int32_t *live = NULL, count = 0, last_callback = OW_NONE;
+    int32_t *live = nullptr, count = 0, last_callback = OW_NONE;
     int64_t input_count = 0;
     OW_TRY(list_live(planner, &live, &count, &input_count));
     ow_wait *waits;

@@ -23,7 +23,7 @@ static ow_status add_version(ow_analysis *analysis, ow_vertex *vertex, int32_t p
     const int32_t buffer = analysis->tensors[vertex->inputs[input]].buffer,
                   previous = latest[buffer];
     const int32_t origin = analysis->tensors[buffer].producer;
-    const char *problem = NULL;
+    const char *problem = nullptr;
     if (origin != OW_NONE && ow_vertex_is(&analysis->vertices[origin], OW_CONSTANT))
         problem = "is a constant";
     else if (writer_of(analysis, previous) == vertex - analysis->vertices)

@@ -21,7 +21,6 @@
 #ifndef OW_OPS_FORMULA_H
 #define OW_OPS_FORMULA_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { OW_MAX_FORMULA_INPUTS = 16, OW_MAX_FORMULA_OUTPUTS = 8 };

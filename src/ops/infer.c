@@ -44,7 +44,7 @@ static ow_status apply_rules(const ow_op *op, const ow_args *args, int rules, ow
     if (op->attr_count + args->attr_count > 0)
         OW_TRY(ow_attrs_resolve(op->attrs, op->attr_count, args->attrs, args->attr_count, attrs));
     for (int32_t k = 0; k < output_count; k++) {
-        outputs[k].data = NULL;
+        outputs[k].data = nullptr;
         outputs[k].dtype = OW_UNKNOWN_DTYPE;
         outputs[k].device = (ow_device){OW_CPU, 0};
         outputs[k].shape.rank = OW_UNKNOWN_RANK;

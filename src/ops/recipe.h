@@ -52,7 +52,7 @@ static inline ow_op_kind ow_kind_of(const ow_op *op) {
 /* For a map whose arguments have passed its rules, with known shapes and `by_value` data. */
 static inline ow_reduction ow_reduction_of(const ow_op *op, const ow_tensor *inputs,
                                            const ow_attr *attrs) {
-    return op->recipe->reduction ? op->recipe->reduction(op, inputs, attrs) : (ow_reduction){0};
+    return op->recipe->reduction ? op->recipe->reduction(op, inputs, attrs) : (ow_reduction){};
 }
 
 /* Bits `first` to `last`. */

@@ -76,7 +76,7 @@ static const ow_op *look_up(const char *name) {
     for (int k = 0, count = op_count; k < count; k++)
         if (ops[k]->name[0] == name[0] && strcmp(ops[k]->name, name) == 0)
             return ops[k];
-    return NULL;
+    return nullptr;
 }
 
 static ow_status add(const ow_op *op) {
@@ -106,11 +106,11 @@ const ow_op *ow_op_at(int32_t index) {
     if (index >= 0 && index < ow_op_count())
         return ops[index];
     ow_fail(OW_ERROR_ARGUMENT, "there is no operator number %d", index);
-    return NULL;
+    return nullptr;
 }
 
 const ow_op *ow_op_find(const char *name) {
-    const ow_op *op = name && ow_op_count() ? look_up(name) : NULL;
+    const ow_op *op = name && ow_op_count() ? look_up(name) : nullptr;
     if (!op)
         ow_fail(OW_ERROR_UNSUPPORTED, "opweld has no operator '%.200s'", name ? name : "(null)");
     return op;

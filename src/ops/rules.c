@@ -1,6 +1,6 @@
 #include "ops/rules.h"
 
-const char *const ow_reduction_names[] = {"none", "sum", "mean", NULL};
+const char *const ow_reduction_names[] = {"none", "sum", "mean", nullptr};
 
 ow_status ow_shared_dtype(const ow_op *op, const ow_tensor *inputs, ow_dtype *shared) {
     int32_t first = -1;

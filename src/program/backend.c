@@ -13,7 +13,7 @@ ow_status ow_buffer_reserve(ow_buffer *buffer, const ow_queue *queue, size_t siz
     if (size == 0 || (size <= buffer->size && in_reach))
         return OW_OK;
     ow_buffer_release(buffer);
-    ow_buffer grown = {NULL,
+    ow_buffer grown = {nullptr,
                        size,
                        queue->backend,
                        queue->device,
@@ -28,5 +28,5 @@ ow_status ow_buffer_reserve(ow_buffer *buffer, const ow_queue *queue, size_t siz
 void ow_buffer_release(ow_buffer *buffer) {
     if (buffer->data)
         buffer->backend->release(buffer);
-    *buffer = (ow_buffer){0};
+    *buffer = (ow_buffer){};
 }

@@ -50,7 +50,7 @@ static ow_value_id *pick(ow_program *program, const ow_op_use *use, const ow_val
                          uint32_t reads, ow_value_id *picked) {
     const uint32_t ports = (uint32_t)use->op->input_count;
     OW_EACH_BIT(k, reads ? reads : OW_BIT(ports) - 1) {
-        const ow_attr *attr = k < ports ? NULL : &use->attrs[k - ports];
+        const ow_attr *attr = k < ports ? nullptr : &use->attrs[k - ports];
         *picked++ =
             !attr ? inputs[k]
                   : ow_program_literal(program, attr->kind == OW_ATTR_FLOAT ? attr->number
@@ -70,12 +70,12 @@ static ow_dtype compute_dtype(const ow_program *program, ow_dtype result, const 
 ow_value_id ow_program_op(ow_program *program, const ow_op_use *use, const ow_value_id *inputs) {
     const ow_recipe *recipe = use->op->recipe;
     const bool reduces = use->reduction.kind != OW_STORE;
-    ow_value_id args[OW_MAX_FORMULA_INPUTS] = {0};
+    ow_value_id args[OW_MAX_FORMULA_INPUTS] = {};
     ow_value_id *end = pick(program, use, inputs, recipe->reads, args);
     if (recipe->formula == OW_NO_FORMULA)
         return ow_program_convert(program, args[0], use->result);
     if (recipe->prepare) {
-        ow_value_id raw[OW_MAX_FORMULA_INPUTS] = {0};
+        ow_value_id raw[OW_MAX_FORMULA_INPUTS] = {};
         pick(program, use, inputs, recipe->prepare_reads, raw);
         const ow_value_id first = ow_program_step(program, recipe->prepare, OW_F64, raw, OW_F64);
         for (int32_t k = 0; k < ow_formulas[recipe->prepare].traits.outputs; k++)

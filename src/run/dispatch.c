@@ -26,10 +26,10 @@ static ow_status run_map(const ow_queue *queue, const ow_op *op, const ow_tensor
         ow_program_store(&program, (ow_value_id)(first + k), operand, use.reduction.kind);
     }
     if (use.reduction.kind == OW_STORE)
-        return ow_queue_run(queue, &program, NULL, &outputs[0].shape, 0, operands);
+        return ow_queue_run(queue, &program, nullptr, &outputs[0].shape, 0, operands);
     ow_shape domain;
     OW_TRY(ow_broadcast_inputs(op, inputs, &domain));
-    return ow_queue_run(queue, &program, NULL, &domain, use.reduction.axes, operands);
+    return ow_queue_run(queue, &program, nullptr, &domain, use.reduction.axes, operands);
 }
 
 static ow_tensor row_major_view(void *data, const ow_tensor *type) {
@@ -46,7 +46,7 @@ static ow_status run_reshape(const ow_queue *queue, const ow_tensor *x, const ow
         to.device = y->device;
         return ow_queue_copy(queue, &to, x);
     }
-    ow_buffer between = {0};
+    ow_buffer between = {};
     ow_status status = OW_OK;
     if (!ow_is_row_major(x)) {
         OW_TRY(ow_buffer_reserve(&between, queue, (size_t)ow_byte_count(x)));
@@ -82,7 +82,7 @@ static ow_status run_multilabel(const ow_queue *queue, bool gradient, const ow_t
         .loss = {loss->data,
                  loss->dtype,
                  {ow_count(&loss->shape) > 1 ? loss->strides[loss->shape.rank - 1] : 0}},
-        .scores_grad = gradient ? as_matrix(&outputs[0]) : (ow_matrix){0},
+        .scores_grad = gradient ? as_matrix(&outputs[0]) : (ow_matrix){},
     };
     return queue->backend->run_multilabel(queue, &job);
 }

@@ -61,7 +61,7 @@ static void set_group(const ow_lamb *lamb, const ow_lamb_group *group, ow_list_s
     SETTING(SIGN).number = group->maximize ? -1 : 1;
     SETTING(MAX_NORM).number = lamb->max_grad_norm;
     SETTING(TOTAL_SQUARES) =
-        (ow_list_setting){lamb->max_grad_norm > 0 ? lamb->total_gradient_squares : NULL, NAN};
+        (ow_list_setting){lamb->max_grad_norm > 0 ? lamb->total_gradient_squares : nullptr, NAN};
     SETTING(STEP).address = &group->progress->step;
     SETTING(SKIPPED_STEPS).address = &group->progress->skipped_steps;
     SETTING(RECORDED_NORM).address = &group->progress->gradient_norm;
@@ -72,7 +72,7 @@ static ow_status make_groups(step *step) {
     ow_list_group *groups;
     OW_TAKE(&step->arena, groups, lamb->group_count);
     step->job.groups = groups;
-    ow_dtype given[LAMB_GIVEN_SCALARS], previous[LAMB_GIVEN_SCALARS] = {0};
+    ow_dtype given[LAMB_GIVEN_SCALARS], previous[LAMB_GIVEN_SCALARS] = {};
     for (int32_t g = 0; g < lamb->group_count; g++) {
         set_group(lamb, &lamb->groups[g], groups[g].settings, given);
         if (memcmp(given, previous, sizeof given) != 0) {
@@ -154,10 +154,10 @@ static ow_status run_step(step *step, const ow_queue *queue) {
 
 ow_status ow_lamb_step(const ow_lamb *lamb, ow_lamb_phases phases, const ow_context *context) {
 
-    _Static_assert(OW_LAMB_MEASURE == (unsigned)OW_LIST_MEASURE &&
-                       OW_LAMB_MOMENTS == (unsigned)OW_LIST_FIRST &&
-                       OW_LAMB_APPLY == (unsigned)OW_LIST_SECOND,
-                   "the phases are the loop's passes");
+    static_assert(OW_LAMB_MEASURE == (unsigned)OW_LIST_MEASURE &&
+                      OW_LAMB_MOMENTS == (unsigned)OW_LIST_FIRST &&
+                      OW_LAMB_APPLY == (unsigned)OW_LIST_SECOND,
+                  "the phases are the loop's passes");
     if (!lamb || phases < OW_LAMB_MEASURE || phases > OW_LAMB_ALL ||
         phases == (OW_LAMB_MEASURE | OW_LAMB_APPLY))
         return ow_fail(OW_ERROR_ARGUMENT,

@@ -5,19 +5,19 @@
 
 ow_status ow_queue_open(ow_queue *queue, ow_device device, const ow_context *context,
                         ow_workspace *spare) {
-    static const ow_context plain = {0};
+    static const ow_context plain = {};
     if (device.kind != OW_CPU && device.kind != OW_CUDA)
         return ow_fail(OW_ERROR_ARGUMENT, "%d is not a kind of device", (int)device.kind);
     context = context ? context : &plain;
     const bool on_cpu = device.kind == OW_CPU;
     *queue = (ow_queue){.backend = on_cpu ? &ow_cpu_backend : &ow_cuda_backend,
                         .device = device,
-                        .stream = on_cpu ? NULL : context->stream,
+                        .stream = on_cpu ? nullptr : context->stream,
                         .allocator = context->allocator,
                         .wait = context->wait,
                         .workspace = context->workspace ? context->workspace : spare};
-    spare->host = spare->intermediates = spare->scratch = (ow_buffer){0};
-    OW_TRY(queue->backend->describe(device, NULL));
+    spare->host = spare->intermediates = spare->scratch = (ow_buffer){};
+    OW_TRY(queue->backend->describe(device, nullptr));
     /* By the time of a replay, a workspace may have grown and moved. What a recorded call allocates
      * for itself belongs to the recording. */
     bool recording = false;
@@ -48,5 +48,5 @@ ow_status ow_queue_copy(const ow_queue *queue, const ow_tensor *to, const ow_ten
     ow_program_begin(&program, &storage);
     const ow_value_id source = ow_program_operand_like(&program, from);
     ow_program_store(&program, source, ow_program_operand_like(&program, to), OW_STORE);
-    return ow_queue_run(queue, &program, NULL, &to->shape, 0, (const ow_tensor *[]){from, to});
+    return ow_queue_run(queue, &program, nullptr, &to->shape, 0, (const ow_tensor *[]){from, to});
 }

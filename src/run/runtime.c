@@ -13,7 +13,7 @@ ow_status ow_workspace_create(ow_workspace **workspace) {
     *workspace = ow_allocate(sizeof **workspace);
     if (!*workspace)
         return OW_ERROR_MEMORY;
-    **workspace = (ow_workspace){0};
+    **workspace = (ow_workspace){};
     return OW_OK;
 }
 
@@ -33,13 +33,13 @@ size_t ow_workspace_size(const ow_workspace *workspace) {
 static ow_status open_bare(ow_queue *queue, ow_device device, bool arguments_given) {
     ow_workspace unused;
 
-    const ow_status status = ow_queue_open(queue, device, NULL, &unused);
-    queue->workspace = NULL;
+    const ow_status status = ow_queue_open(queue, device, nullptr, &unused);
+    queue->workspace = nullptr;
     return arguments_given ? status : ow_fail(OW_ERROR_ARGUMENT, "a pointer is null");
 }
 
 ow_status ow_device_describe(ow_device device, char *text, size_t size) {
-    ow_queue queue = {0};
+    ow_queue queue = {};
     ow_text description = {""};
     OW_TRY(open_bare(&queue, device, text || size == 0));
     OW_TRY(queue.backend->describe(device, &description));
@@ -48,8 +48,8 @@ ow_status ow_device_describe(ow_device device, char *text, size_t size) {
 }
 
 ow_status ow_device_allocate(ow_device device, size_t size, void **memory) {
-    ow_queue queue = {0};
-    ow_buffer buffer = {0};
+    ow_queue queue = {};
+    ow_buffer buffer = {};
     OW_TRY(open_bare(&queue, device, memory));
     queue.for_any_stream = true;
     OW_TRY(ow_buffer_reserve(&buffer, &queue, size));
@@ -58,20 +58,20 @@ ow_status ow_device_allocate(ow_device device, size_t size, void **memory) {
 }
 
 void ow_device_release(ow_device device, void *memory) {
-    ow_queue queue = {0};
+    ow_queue queue = {};
     if (memory && open_bare(&queue, device, true) == OW_OK)
         queue.backend->release(
             &(ow_buffer){.data = memory, .device = device, .for_any_stream = true});
 }
 
 ow_status ow_device_write(ow_device device, void *memory, const void *host, size_t size) {
-    ow_queue queue = {0};
+    ow_queue queue = {};
     OW_TRY(open_bare(&queue, device, size == 0 || (memory && host)));
     return size ? queue.backend->write(&queue, memory, host, size) : OW_OK;
 }
 
 ow_status ow_device_read(ow_device device, void *host, const void *memory, size_t size) {
-    ow_queue queue = {0};
+    ow_queue queue = {};
     OW_TRY(open_bare(&queue, device, size == 0 || (memory && host)));
     return size ? queue.backend->read(&queue, host, memory, size) : OW_OK;
 }

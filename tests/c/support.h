@@ -12,13 +12,13 @@
 #include <cmocka.h>
 
 #define LENGTH(array) ((int32_t)(sizeof(array) / sizeof((array)[0])))
-#define TEST(name) static void name(void **state __attribute__((unused)))
+#define TEST(name) static void name(void **)
 
 /* Exits with 77, which means skipped, if the machine lacks the instruction set asked for. */
-#define RUN_TESTS(...)                                                    \
-    int main(void) {                                                      \
-        const struct CMUnitTest tests[] = {__VA_ARGS__};                  \
-        return ow_isa() ? cmocka_run_group_tests(tests, NULL, NULL) : 77; \
+#define RUN_TESTS(...)                                                          \
+    int main(void) {                                                            \
+        const struct CMUnitTest tests[] = {__VA_ARGS__};                        \
+        return ow_isa() ? cmocka_run_group_tests(tests, nullptr, nullptr) : 77; \
     }
 
 #define assert_ok(call)                      \
@@ -45,8 +45,8 @@ static inline ow_tensor matrix(void *data, ow_dtype dtype, int64_t rows, int64_t
 static inline ow_status call(const char *name, const ow_tensor *inputs, const ow_attr *attr,
                              const ow_tensor *outputs) {
     const ow_op *op = ow_op_find(name);
-    return ow_op_call(op, &(ow_args){inputs, op->input_count, attr, attr != NULL}, outputs,
-                      op->output_count, NULL);
+    return ow_op_call(op, &(ow_args){inputs, op->input_count, attr, attr != nullptr}, outputs,
+                      op->output_count, nullptr);
 }
 
 static inline ow_attr dst_type(ow_dtype dtype) {

@@ -5,7 +5,7 @@ static long allocations, failing, live;
 
 static void *counted_malloc(size_t size) {
     if (++allocations == failing)
-        return NULL;
+        return nullptr;
     live++;
     return malloc(size);
 }
@@ -28,7 +28,7 @@ static void fail_each_allocation(ow_status (*scenario)(void), long at_least) {
         assert_refused(status, OW_ERROR_MEMORY, "out of memory");
     }
     assert_true(failing > at_least);
-    ow_set_host_allocator(NULL);
+    ow_set_host_allocator(nullptr);
 }
 
 enum { ROWS = 300, COLUMNS = 200, COUNT = ROWS * COLUMNS };
@@ -36,7 +36,7 @@ static float buffers[4][COUNT];
 static int32_t labels[COUNT];
 
 static ow_status build(ow_graph *graph) {
-    const ow_tensor type = matrix(NULL, OW_F32, -1, COLUMNS),
+    const ow_tensor type = matrix(nullptr, OW_F32, -1, COLUMNS),
                     target = matrix(labels, OW_I32, ROWS, COLUMNS);
     const ow_tensor axes = vector((int64_t[]){0, 1}, OW_I64, 2),
                     row = vector(buffers[3], OW_F32, COLUMNS);
@@ -65,12 +65,12 @@ static void ignore(void *user, const ow_finding *finding) {
 static ow_status graph_scenario(void) {
     const ow_tensor feed = matrix(buffers[0], OW_F32, ROWS, COLUMNS),
                     output = matrix(buffers[1], OW_F32, ROWS, COLUMNS);
-    ow_graph *graph = NULL;
-    ow_plan *plan = NULL;
-    ow_context context = {0};
+    ow_graph *graph = nullptr;
+    ow_plan *plan = nullptr;
+    ow_context context = {};
     ow_status status = ow_graph_create(&graph);
     status = status ? status : build(graph);
-    status = status ? status : ow_graph_check(graph, ignore, NULL);
+    status = status ? status : ow_graph_check(graph, ignore, nullptr);
     status = status ? status : ow_plan_create(graph, &(ow_plan_request){&feed, 1}, &plan);
     status = status ? status : ow_workspace_create(&context.workspace);
     status = status ? status : ow_plan_run(plan, &feed, 1, &output, 1, &context);
@@ -89,15 +89,16 @@ static ow_status graph_scenario(void) {
 static ow_status call_scenario(void) {
     ow_tensor x = matrix(buffers[0], OW_F32, ROWS, COLUMNS),
               y = matrix(buffers[1], OW_F32, COLUMNS, ROWS);
-    const ow_tensor scalar = ow_tensor_make(buffers[2], OW_F32, 0, NULL);
+    const ow_tensor scalar = ow_tensor_make(buffers[2], OW_F32, 0, nullptr);
     x.strides[0] = y.strides[0] = 1, x.strides[1] = ROWS, y.strides[1] = COLUMNS;
-    ow_status status = call("PoissonNllLoss", (ow_tensor[]){x, x}, NULL, &scalar);
-    status = status ? status
-                    : call("Reshape", (ow_tensor[]){x, vector(y.shape.dims, OW_I64, 2)}, NULL, &y);
+    ow_status status = call("PoissonNllLoss", (ow_tensor[]){x, x}, nullptr, &scalar);
+    status = status
+                 ? status
+                 : call("Reshape", (ow_tensor[]){x, vector(y.shape.dims, OW_I64, 2)}, nullptr, &y);
     return status ? status
                   : call("MultilabelMarginLoss",
-                         (ow_tensor[]){x, matrix(labels, OW_I32, ROWS, COLUMNS)}, NULL,
-                         (ow_tensor[]){scalar, {0}});
+                         (ow_tensor[]){x, matrix(labels, OW_I32, ROWS, COLUMNS)}, nullptr,
+                         (ow_tensor[]){scalar, {}});
 }
 
 static ow_status lamb_scenario(void) {
@@ -106,7 +107,7 @@ static ow_status lamb_scenario(void) {
     buffers[1][0] = 1;
     set_up_lamb(&step, buffers[0], buffers[1], buffers[2], buffers[3], COUNT / 2);
     step.parameter.gradient.strides[0] = 2;
-    const ow_status status = ow_lamb_step(&step.lamb, OW_LAMB_ALL, NULL);
+    const ow_status status = ow_lamb_step(&step.lamb, OW_LAMB_ALL, nullptr);
     assert_true((status == OW_OK) == (buffers[2][0] != 0)); /* a failed step changes nothing */
     return status;
 }
@@ -115,7 +116,7 @@ static ow_status device_scenario(void) {
     const ow_device cpu = {OW_CPU, 0};
     const float written = 7;
     float read = 0;
-    void *memory = NULL;
+    void *memory = nullptr;
     ow_status status = ow_device_allocate(cpu, sizeof written, &memory);
     status = status ? status : ow_device_write(cpu, memory, &written, sizeof written);
     status = status ? status : ow_device_read(cpu, &read, memory, sizeof read);

@@ -5,8 +5,8 @@
 static ow_plan *plan_for(const ow_tensor *type) {
     const ow_attr attrs[] = {{"axes", OW_ATTR_INTS, 1, .integers = (int64_t[]){-1}},
                              {"keep_dims", OW_ATTR_BOOL, .integer = 1}};
-    ow_graph *graph = NULL;
-    ow_plan *plan = NULL;
+    ow_graph *graph = nullptr;
+    ow_plan *plan = nullptr;
     assert_ok(ow_graph_create(&graph));
     assert_ok(ow_graph_add_input(graph, "x", type));
     assert_ok(add_node(graph, "twice", "Add", EDGES({"x"}, {"x"})));
@@ -31,7 +31,7 @@ static void run_shape(const int64_t dims[3]) {
     for (int32_t threads = 1; threads <= 5; threads++) {
         ow_set_threads(threads);
         memset(y, 0xff, count * sizeof *y);
-        assert_ok(ow_plan_run(plan, &feed, 1, &output, 1, NULL));
+        assert_ok(ow_plan_run(plan, &feed, 1, &output, 1, nullptr));
         int64_t wrong = 0;
         for (int64_t k = 0; k < count; k++)
             wrong += y[k] != 2 * x[k] * (float)(1 - length);

@@ -58,7 +58,7 @@ TEST(transcendentals_agree_with_libm) {
         for (uint64_t first = 0; first <= UINT32_MAX; first += (uint64_t)BATCH * stride) {
             for (uint32_t k = 0; k < BATCH; k++)
                 memcpy(&x[k], &(uint32_t){(uint32_t)first + k * stride}, sizeof *x);
-            assert_ok(call(cases[c].name, (ow_tensor[]){vector(x, OW_F32, BATCH)}, NULL,
+            assert_ok(call(cases[c].name, (ow_tensor[]){vector(x, OW_F32, BATCH)}, nullptr,
                            (ow_tensor[]){vector(y, OW_F32, BATCH)}));
             for (int k = 0; k < BATCH; k++) {
                 const double exact = cases[c].exact(x[k]);
@@ -90,9 +90,9 @@ TEST(layouts_and_sums_in_every_dtype) {
                               matrix(stored, dtypes[d], ROWS, COLUMNS)};
         inputs[2].strides[0] = 1, inputs[2].strides[1] = ROWS;
         const ow_tensor y = matrix(product, dtypes[d], ROWS, COLUMNS);
-        assert_ok(call("FusedMulAdd", inputs, NULL, &y));
+        assert_ok(call("FusedMulAdd", inputs, nullptr, &y));
         cast(matrix(result, OW_F64, ROWS, COLUMNS), y);
-        double expected[2][COLUMNS] = {0};
+        double expected[2][COLUMNS] = {};
         for (int k = 0; k < COUNT; k++) {
             assert_true(result[k] == x[k] * x[k / COLUMNS] + x[k % COLUMNS * ROWS + k / COLUMNS]);
             expected[0][k % COLUMNS] += result[k];
@@ -112,7 +112,7 @@ TEST(layouts_and_sums_in_every_dtype) {
 TEST(multilabel_with_few_and_many_labels) {
     enum { CLASSES = 512 };
     for (int labels = 3; labels < CLASSES; labels += 300) {
-        float x[CLASSES], loss = 0, one = 1, gradient[CLASSES], counts[CLASSES] = {0};
+        float x[CLASSES], loss = 0, one = 1, gradient[CLASSES], counts[CLASSES] = {};
         int32_t target[CLASSES];
         for (int k = 0; k < CLASSES; k++) {
             x[k] = (float)(k * 37 % 101) / 16;
@@ -127,12 +127,12 @@ TEST(multilabel_with_few_and_many_labels) {
                 counts[k] -= term > 0 ? 1.0F / CLASSES : 0;
             }
         }
-        const ow_tensor inputs[] = {ow_tensor_make(&one, OW_F32, 0, NULL),
+        const ow_tensor inputs[] = {ow_tensor_make(&one, OW_F32, 0, nullptr),
                                     vector(x, OW_F32, CLASSES), vector(target, OW_I32, CLASSES),
-                                    vector(NULL, OW_I32, CLASSES)};
-        assert_ok(call("MultilabelMarginLoss", inputs + 1, NULL,
-                       (ow_tensor[]){ow_tensor_make(&loss, OW_F32, 0, NULL), inputs[3]}));
-        assert_ok(call("MultilabelMarginLossGrad", inputs, NULL,
+                                    vector(nullptr, OW_I32, CLASSES)};
+        assert_ok(call("MultilabelMarginLoss", inputs + 1, nullptr,
+                       (ow_tensor[]){ow_tensor_make(&loss, OW_F32, 0, nullptr), inputs[3]}));
+        assert_ok(call("MultilabelMarginLossGrad", inputs, nullptr,
                        (ow_tensor[]){vector(gradient, OW_F32, CLASSES)}));
         assert_true(loss == (float)(sum / CLASSES));
         assert_memory_equal(gradient, counts, sizeof counts);
@@ -149,7 +149,7 @@ TEST(workers_adopt_the_rounding_mode_and_give_it_up) {
     const int modes[] = {FE_TONEAREST, FE_UPWARD, FE_TONEAREST};
     for (int32_t k = 0; k < LENGTH(modes); k++) {
         fesetround(modes[k]);
-        assert_ok(call("Add", (ow_tensor[]){vector(x, OW_F32, MANY), ow_number(&tiny)}, NULL,
+        assert_ok(call("Add", (ow_tensor[]){vector(x, OW_F32, MANY), ow_number(&tiny)}, nullptr,
                        (ow_tensor[]){vector(y, OW_F32, MANY)}));
         assert_int_equal(fegetround(), modes[k]);
         assert_true(y[0] == y[MANY / 2] && y[0] == y[MANY - 1] &&

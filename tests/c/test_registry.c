@@ -11,12 +11,12 @@ TEST(every_operator_has_both_rules) {
         assert_ptr_equal(ow_op_find(ow_op_at(k)->name), ow_op_at(k));
     }
     assert_null(ow_op_at(-1));
-    assert_null(ow_op_find(NULL));
+    assert_null(ow_op_find(nullptr));
 }
 
 TEST(each_rule_can_be_called_alone_with_no_data) {
     const ow_op *op = ow_op_find("MultilabelMarginLoss");
-    const ow_tensor inputs[] = {matrix(NULL, OW_F16, -1, 80), matrix(NULL, OW_I32, -1, 80)};
+    const ow_tensor inputs[] = {matrix(nullptr, OW_F16, -1, 80), matrix(nullptr, OW_I32, -1, 80)};
     const ow_args args = {inputs, 2, &(ow_attr){"reduction", OW_ATTR_STRING, .text = "none"}, 1};
     ow_tensor outputs[2];
     assert_ok(ow_op_infer_dtypes(op, &args, outputs, 2));
@@ -27,7 +27,7 @@ TEST(each_rule_can_be_called_alone_with_no_data) {
     assert_true(outputs[0].shape.dims[0] == -1 && outputs[1].shape.dims[1] == 80);
 
     outputs[1] = unknown;
-    assert_ok(op->dtype_rule(op, inputs, NULL, outputs));
+    assert_ok(op->dtype_rule(op, inputs, nullptr, outputs));
     assert_int_equal(outputs[1].dtype, OW_I32);
 }
 
@@ -52,17 +52,17 @@ static const ow_op counter = {.name = "CountUp",
 
 TEST(registration_refuses_an_operator_that_lacks_a_part) {
     ow_op op = counter;
-    op.dtype_rule = NULL;
+    op.dtype_rule = nullptr;
     assert_refused(ow_op_register(&op), OW_ERROR_ARGUMENT, "CountUp: it has no dtype rule");
-    op = counter, op.shape_rule = NULL;
+    op = counter, op.shape_rule = nullptr;
     assert_refused(ow_op_register(&op), OW_ERROR_ARGUMENT, "no shape rule");
-    op = counter, op.kernel = NULL;
+    op = counter, op.kernel = nullptr;
     assert_refused(ow_op_register(&op), OW_ERROR_ARGUMENT, "needs a kernel");
     op = counter, op.input_count = 0;
     assert_refused(ow_op_register(&op), OW_ERROR_ARGUMENT, "output 'x' follows input 0");
     op = counter, op.name = "Add";
     assert_refused(ow_op_register(&op), OW_ERROR_ARGUMENT, "exists");
-    assert_refused(ow_op_register(NULL), OW_ERROR_ARGUMENT, "null");
+    assert_refused(ow_op_register(nullptr), OW_ERROR_ARGUMENT, "null");
     assert_null(ow_op_find("CountUp"));
 }
 
@@ -70,8 +70,8 @@ TEST(a_registered_operator_runs_in_a_graph_and_is_not_fused) {
     assert_ok(ow_op_register(&counter));
     float x = 3, y = 0;
     const ow_tensor feed = vector(&x, OW_F32, 1), output = vector(&y, OW_F32, 1);
-    ow_graph *graph = NULL;
-    ow_plan *plan = NULL;
+    ow_graph *graph = nullptr;
+    ow_plan *plan = nullptr;
     assert_ok(ow_graph_create(&graph));
     assert_ok(ow_graph_add_variable(graph, "x", &feed));
     assert_ok(add_node(graph, "once", "CountUp", EDGES({"x"})));
@@ -83,59 +83,62 @@ TEST(a_registered_operator_runs_in_a_graph_and_is_not_fused) {
     ow_graph_destroy(graph);
 
     assert_non_null(ow_plan_group_at(plan, 3));
-    assert_ok(ow_plan_run(plan, &feed, 1, &output, 1, NULL));
+    assert_ok(ow_plan_run(plan, &feed, 1, &output, 1, nullptr));
     assert_true(x == 4 && y == -9);
-    assert_refused(ow_plan_run(plan, &feed, 1, &output, 1, NULL), OW_ERROR_VALUE,
+    assert_refused(ow_plan_run(plan, &feed, 1, &output, 1, nullptr), OW_ERROR_VALUE,
                    "node 'again': CountUp: it reached 11");
     ow_plan_destroy(plan);
 }
 
 TEST(bad_arguments_name_the_port) {
-    float data[4] = {0};
+    float data[4] = {};
     const ow_op *add = ow_op_find("Add");
     const ow_tensor x = vector(data, OW_F32, 2), y = vector(data + 2, OW_F32, 2), both[] = {x, x};
-    assert_refused(ow_op_call(NULL, &(ow_args){both, 2}, &y, 1, NULL), OW_ERROR_ARGUMENT, "null");
-    assert_refused(ow_op_call(add, NULL, &y, 1, NULL), OW_ERROR_ARGUMENT, "null");
-    assert_refused(ow_op_call(add, &(ow_args){NULL, 2}, &y, 1, NULL), OW_ERROR_ARGUMENT,
+    assert_refused(ow_op_call(nullptr, &(ow_args){both, 2}, &y, 1, nullptr), OW_ERROR_ARGUMENT,
+                   "null");
+    assert_refused(ow_op_call(add, nullptr, &y, 1, nullptr), OW_ERROR_ARGUMENT, "null");
+    assert_refused(ow_op_call(add, &(ow_args){nullptr, 2}, &y, 1, nullptr), OW_ERROR_ARGUMENT,
                    "input 'x1' is null");
-    assert_refused(ow_op_call(add, &(ow_args){both, 2}, NULL, 1, NULL), OW_ERROR_ARGUMENT,
+    assert_refused(ow_op_call(add, &(ow_args){both, 2}, nullptr, 1, nullptr), OW_ERROR_ARGUMENT,
                    "output 'y' is null");
-    assert_refused(ow_op_call(add, &(ow_args){both, 1}, &y, 1, NULL), OW_ERROR_ARGUMENT,
+    assert_refused(ow_op_call(add, &(ow_args){both, 1}, &y, 1, nullptr), OW_ERROR_ARGUMENT,
                    "(x1, x2), not 1");
-    assert_refused(ow_op_call(add, &(ow_args){both, 2}, &y, 2, NULL), OW_ERROR_ARGUMENT,
+    assert_refused(ow_op_call(add, &(ow_args){both, 2}, &y, 2, nullptr), OW_ERROR_ARGUMENT,
                    "1 outputs, not 2");
 
-    ow_tensor bad[] = {x, vector(NULL, OW_F32, 2)};
-    assert_refused(call("Add", bad, NULL, &y), OW_ERROR_ARGUMENT, "input 'x2': its data is null");
-    assert_refused(call("Add", both, NULL, &bad[1]), OW_ERROR_ARGUMENT,
+    ow_tensor bad[] = {x, vector(nullptr, OW_F32, 2)};
+    assert_refused(call("Add", bad, nullptr, &y), OW_ERROR_ARGUMENT,
+                   "input 'x2': its data is null");
+    assert_refused(call("Add", both, nullptr, &bad[1]), OW_ERROR_ARGUMENT,
                    "output 'y': its data is null");
     bad[1] = x, bad[1].dtype = OW_DTYPE_COUNT;
-    assert_refused(call("Add", bad, NULL, &y), OW_ERROR_DTYPE, "input 'x2'");
+    assert_refused(call("Add", bad, nullptr, &y), OW_ERROR_DTYPE, "input 'x2'");
     bad[1] = vector(data, OW_F32, -1);
-    assert_refused(call("Add", bad, NULL, &y), OW_ERROR_SHAPE, "input 'x2'");
+    assert_refused(call("Add", bad, nullptr, &y), OW_ERROR_SHAPE, "input 'x2'");
     bad[1] = x, bad[1].strides[0] = INT64_MIN;
-    assert_refused(call("Add", bad, NULL, &y), OW_ERROR_LIMIT, "input 'x2': its strides");
+    assert_refused(call("Add", bad, nullptr, &y), OW_ERROR_LIMIT, "input 'x2': its strides");
     bad[1] = x, bad[1].device.kind = OW_CUDA;
-    assert_refused(call("Add", bad, NULL, &y), OW_ERROR_ARGUMENT,
+    assert_refused(call("Add", bad, nullptr, &y), OW_ERROR_ARGUMENT,
                    "input 'x1': it is on cpu, but the work is on cuda:0");
     bad[1] = vector(data + 1, OW_F32, 2);
-    assert_refused(call("Add", both, NULL, &bad[1]), OW_ERROR_ARGUMENT,
+    assert_refused(call("Add", both, nullptr, &bad[1]), OW_ERROR_ARGUMENT,
                    "output 'y': it overlaps input 'x1'");
-    assert_refused(call("AssignAdd", both, NULL, &y), OW_ERROR_ARGUMENT,
+    assert_refused(call("AssignAdd", both, nullptr, &y), OW_ERROR_ARGUMENT,
                    "must be input 'ref' itself");
-    assert_refused(call("Data", both, NULL, &y), OW_ERROR_UNSUPPORTED, "node of a graph");
+    assert_refused(call("Data", both, nullptr, &y), OW_ERROR_UNSUPPORTED, "node of a graph");
 }
 
 TEST(null_handles_are_refused) {
-    ow_plan *plan = NULL;
-    assert_refused(ow_graph_create(NULL), OW_ERROR_ARGUMENT, "null");
-    assert_refused(ow_graph_add_node(NULL, NULL), OW_ERROR_ARGUMENT, "null");
-    assert_refused(ow_graph_infer(NULL), OW_ERROR_ARGUMENT, "null");
-    assert_refused(ow_plan_create(NULL, NULL, &plan), OW_ERROR_ARGUMENT, "null");
-    assert_refused(ow_plan_run(NULL, NULL, 0, NULL, 0, NULL), OW_ERROR_ARGUMENT, "null");
-    assert_refused(ow_lamb_step(NULL, OW_LAMB_ALL, NULL), OW_ERROR_ARGUMENT, "null");
-    assert_refused(ow_workspace_create(NULL), OW_ERROR_ARGUMENT, "null");
-    assert_false(ow_plan_accepts(NULL, NULL, 0));
+    ow_plan *plan = nullptr;
+    assert_refused(ow_graph_create(nullptr), OW_ERROR_ARGUMENT, "null");
+    assert_refused(ow_graph_add_node(nullptr, nullptr), OW_ERROR_ARGUMENT, "null");
+    assert_refused(ow_graph_infer(nullptr), OW_ERROR_ARGUMENT, "null");
+    assert_refused(ow_plan_create(nullptr, nullptr, &plan), OW_ERROR_ARGUMENT, "null");
+    assert_refused(ow_plan_run(nullptr, nullptr, 0, nullptr, 0, nullptr), OW_ERROR_ARGUMENT,
+                   "null");
+    assert_refused(ow_lamb_step(nullptr, OW_LAMB_ALL, nullptr), OW_ERROR_ARGUMENT, "null");
+    assert_refused(ow_workspace_create(nullptr), OW_ERROR_ARGUMENT, "null");
+    assert_false(ow_plan_accepts(nullptr, nullptr, 0));
 }
 
 RUN_TESTS(cmocka_unit_test(every_operator_has_both_rules),

@@ -61,7 +61,7 @@ class Machine:
 def build_emulator(folder):
     """Gives the paths of its driver and of its compiler."""
     sources = HERE / "emulator"
-    flags = ["-std=c++17", "-O1", "-shared", "-fPIC", "-pthread", "-U_FORTIFY_SOURCE"]
+    flags = ["-std=c++23", "-O1", "-shared", "-fPIC", "-pthread", "-U_FORTIFY_SOURCE"]
     libraries = {
         "libcuda.so.1": [sources / "driver.cpp", sources / "grid.cpp"],
         "libnvrtc.so.13": [sources / "nvrtc.cpp"],

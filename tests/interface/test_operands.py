@@ -184,6 +184,6 @@ def test_our_dlpack_declarations_match_pytorch_s(tmp_path):
         )
     )
     done = subprocess.run(
-        ["g++", "-std=c++17", "-fsyntax-only", source], capture_output=True, text=True
+        ["g++", "-std=c++23", "-fsyntax-only", source], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr

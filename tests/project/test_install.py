@@ -103,7 +103,7 @@ def test_the_libraries_export_only_their_own_names(prefix):
 @pytest.mark.parametrize("target", ["opweld::opweld", "opweld::static"])
 def test_find_package(target, prefix, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(f"""
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(user C)
 find_package(opweld 0.1 REQUIRED)
 add_executable(user "{EXAMPLE}")

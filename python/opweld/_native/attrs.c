@@ -24,8 +24,8 @@ static bool read_integer(PyObject *value, int64_t *integer) {
 
 static bool read_integers(ow_arena *arena, PyObject *value, ow_attr *attr) {
     PyObject *tuple = PyLong_Check(value) ? PyTuple_Pack(1, value) : PySequence_Tuple(value);
-    int64_t *integers = tuple ? take(arena, PyTuple_Size(tuple), sizeof *integers) : NULL;
-    bool read = integers != NULL;
+    int64_t *integers = tuple ? take(arena, PyTuple_Size(tuple), sizeof *integers) : nullptr;
+    bool read = integers != nullptr;
     for (attr->integer = 0; read && attr->integer < PyTuple_Size(tuple); attr->integer++)
         read = read_integer(PyTuple_GetItem(tuple, attr->integer), &integers[attr->integer]);
     attr->integers = integers;
@@ -44,7 +44,7 @@ bool integers_from_python(ow_arena *arena, PyObject *value, ow_tensor *tensor) {
 /* The data stays where it is, since the caller holds `value`. */
 static bool read_tensor(ow_arena *arena, PyObject *value, ow_attr *attr) {
     ow_tensor *tensor = take(arena, 1, sizeof *tensor);
-    holder *holder = tensor ? take(arena, 1, sizeof *holder) : NULL;
+    holder *holder = tensor ? take(arena, 1, sizeof *holder) : nullptr;
     attr->tensor = tensor;
     if (!holder)
         return false;
@@ -77,7 +77,7 @@ static ow_attr_kind kind_of(const ow_op *op, const char *name, PyObject *value) 
 
 static bool read_value(ow_arena *arena, PyObject *value, ow_attr *attr) {
     switch (attr->kind) {
-    case OW_ATTR_STRING: attr->text = text_of(value); return attr->text != NULL;
+    case OW_ATTR_STRING: attr->text = text_of(value); return attr->text != nullptr;
     case OW_ATTR_INTS: return read_integers(arena, value, attr);
     case OW_ATTR_TENSOR: return value == Py_None || read_tensor(arena, value, attr);
     case OW_ATTR_FLOAT:
@@ -116,7 +116,7 @@ bool attrs_from_dict(ow_arena *arena, const ow_op *op, PyObject *dict, const ow_
         if (!name || !attr_from_python(arena, op, name, value, &read[(*count)++]))
             return false;
     }
-    return read != NULL;
+    return read != nullptr;
 }
 
 PyObject *attr_to_python(const ow_attr *attr) {

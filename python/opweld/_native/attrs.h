@@ -6,7 +6,7 @@
 #include "operand.h"
 
 /* The kind comes from the value, for the library to check. What the attribute points to is in the
- * arena or borrowed from `name` and `value`. `op` may be NULL. */
+ * arena or borrowed from `name` and `value`. `op` may be nullptr. */
 bool attr_from_python(ow_arena *arena, const ow_op *op, const char *name, PyObject *value,
                       ow_attr *attr);
 bool attrs_from_dict(ow_arena *arena, const ow_op *op, PyObject *dict, const ow_attr **attrs,

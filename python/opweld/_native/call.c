@@ -64,7 +64,7 @@ static bool bind(invocation *invocation, PyObject *const *args, Py_ssize_t count
                                "it takes %d inputs and %d attributes, not %zd arguments",
                                op->input_count, op->attr_count, count));
     for (int32_t k = 0; k < op->input_count; k++)
-        invocation->given[k] = k < count ? args[k] : NULL;
+        invocation->given[k] = k < count ? args[k] : nullptr;
     for (Py_ssize_t k = op->input_count; k < count; k++)
         if (!bind_attr(invocation, op->attrs[k - op->input_count].value.name, args[k]))
             return false;
@@ -85,7 +85,7 @@ static bool read_input(invocation *invocation, int32_t port) {
     if (object == Py_None && ow_kind_of(op) == OW_MULTILABEL_GRAD && port == op->input_count - 1) {
         holder_clear(holder);
         *input = input[-1];
-        input->data = NULL;
+        input->data = nullptr;
         return true;
     }
     if (op->inputs[port].by_value &&
@@ -109,7 +109,7 @@ static bool set_output(invocation *invocation, int32_t port, PyObject *given) {
     if (given == Py_None) {
         invocation->results[port] = operand_make(output, invocation->inputs, invocation->holders,
                                                  op->input_count, ow_kind_of(op) == OW_MAP);
-        return invocation->results[port] != NULL;
+        return invocation->results[port] != nullptr;
     }
     const int32_t follows = op->outputs[port].follows, rank = output->shape.rank;
     const bool is_input = op->outputs[port].in_place && given == invocation->given[follows];
@@ -121,7 +121,7 @@ static bool set_output(invocation *invocation, int32_t port, PyObject *given) {
     }
     PyObject *shape = is_input && invocation->inputs[follows].shape.rank != rank
                           ? shape_to_python(&output->shape)
-                          : NULL;
+                          : nullptr;
     /* Coefficients may have added leading ones. */
     invocation->results[port] =
         shape ? PyObject_CallMethod(given, "reshape", "(N)", shape) : Py_NewRef(given);
@@ -154,7 +154,7 @@ static bool run(const ow_call *call) {
         call->device.kind != OW_CPU || ow_count(&call->outputs[0].shape) >= WORTH_THE_GIL;
     for (int32_t k = 0; k < call->op->input_count && k < 2; k++) /* what is reduced comes first */
         is_long |= ow_count(&call->inputs[k].shape) >= WORTH_THE_GIL;
-    PyThreadState *thread = is_long ? PyEval_SaveThread() : NULL;
+    PyThreadState *thread = is_long ? PyEval_SaveThread() : nullptr;
     const ow_status status = ow_call_run(call, &context.context);
     if (thread)
         PyEval_RestoreThread(thread);
@@ -173,12 +173,12 @@ static PyObject *invoke(invocation *invocation, PyObject *const *args, Py_ssize_
     const ow_op *op = invocation->op;
     if (!bind(invocation, args, count, keywords)) {
         locate_error("%s", op->name);
-        return NULL;
+        return nullptr;
     }
     for (int32_t k = 0; k < op->input_count; k++) {
         if (!read_input(invocation, k)) {
             locate_error("%s: input '%s'", op->name, op->inputs[k].name);
-            return NULL;
+            return nullptr;
         }
         if (invocation->holders[k].kind == A_TRACER)
             return call_python("opweld._tracing", "record", "(sNNO)", op->name,
@@ -190,7 +190,7 @@ static PyObject *invoke(invocation *invocation, PyObject *const *args, Py_ssize_
                                invocation->attr_count};
     if (!succeeded(ow_call_begin(&invocation->call, op, &call_args, op->output_count)) ||
         !set_outputs(invocation) || !run(&invocation->call))
-        return NULL;
+        return nullptr;
     return op->output_count == 1 ? Py_NewRef(invocation->results[0])
                                  : pack(invocation->results, op->output_count);
 }
@@ -198,10 +198,10 @@ static PyObject *invoke(invocation *invocation, PyObject *const *args, Py_ssize_
 static PyObject *call(PyObject *capsule, PyObject *const *args, Py_ssize_t count,
                       PyObject *keywords) {
     invocation invocation;
-    invocation.op = ((const function *)PyCapsule_GetPointer(capsule, NULL))->op;
+    invocation.op = ((const function *)PyCapsule_GetPointer(capsule, nullptr))->op;
     invocation.out = Py_None;
     invocation.attr_count = invocation.held = 0;
-    invocation.arena = (ow_arena){0};
+    invocation.arena = (ow_arena){};
     memset((void *)invocation.results, 0, sizeof invocation.results);
     PyObject *result = invoke(&invocation, args, count, keywords);
     for (int32_t k = 0; k < invocation.held; k++)
@@ -215,10 +215,10 @@ static PyObject *call(PyObject *capsule, PyObject *const *args, Py_ssize_t count
 
 static PyObject *make_function(PyObject *module, PyObject *arguments) {
     (void)module;
-    const char *ge_name = NULL, *name = NULL, *doc = NULL;
-    PyObject *module_name = NULL;
+    const char *ge_name = nullptr, *name = nullptr, *doc = nullptr;
+    PyObject *module_name = nullptr;
     if (!PyArg_ParseTuple(arguments, "sssO", &ge_name, &name, &doc, &module_name))
-        return NULL;
+        return nullptr;
     const ow_op *op = ow_op_find(ge_name);
     if (!op)
         return raise_status(OW_ERROR_UNSUPPORTED);
@@ -231,10 +231,11 @@ static PyObject *make_function(PyObject *module, PyObject *arguments) {
     made->definition = (PyMethodDef){memcpy(made->texts, name, name_size), FASTCALL(call),
                                      METH_FASTCALL | METH_KEYWORDS,
                                      memcpy(made->texts + name_size, doc, doc_size)};
-    PyObject *capsule = PyCapsule_New(made, NULL, NULL);
-    PyObject *result = capsule ? PyCFunction_NewEx(&made->definition, capsule, module_name) : NULL;
+    PyObject *capsule = PyCapsule_New(made, nullptr, nullptr);
+    PyObject *result =
+        capsule ? PyCFunction_NewEx(&made->definition, capsule, module_name) : nullptr;
     Py_XDECREF(capsule);
     return result;
 }
 
-PyMethodDef call_functions[] = {{"make_function", make_function, METH_VARARGS}, {NULL}};
+PyMethodDef call_functions[] = {{"make_function", make_function, METH_VARARGS}, {nullptr}};

@@ -10,36 +10,37 @@ static void destroy_graph(PyObject *capsule) {
 /* Each edge is (name or None, output). The names are borrowed. */
 static ow_edge *read_edges(ow_arena *arena, PyObject *tuple, int32_t *count) {
     const Py_ssize_t size = PyTuple_Size(tuple);
-    ow_edge *edges = size < 0 ? NULL : take(arena, size, sizeof *edges);
+    ow_edge *edges = size < 0 ? nullptr : take(arena, size, sizeof *edges);
     for (*count = 0; edges && *count < size; ++*count) {
-        PyObject *name = NULL;
+        PyObject *name = nullptr;
         if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, *count), "Oi", &name, &edges[*count].output))
-            return NULL;
-        edges[*count].node = name == Py_None ? NULL : text_of(name);
+            return nullptr;
+        edges[*count].node = name == Py_None ? nullptr : text_of(name);
         if (name != Py_None && !edges[*count].node)
-            return NULL;
+            return nullptr;
     }
     return edges;
 }
 
 static ow_tensor *read_types(ow_arena *arena, PyObject *tuple, int32_t *count) {
     const Py_ssize_t size = PyTuple_Size(tuple);
-    ow_tensor *types = size < 0 ? NULL : take(arena, size, sizeof *types);
+    ow_tensor *types = size < 0 ? nullptr : take(arena, size, sizeof *types);
     for (*count = 0; types && *count < size; ++*count)
         if (!type_from_python(PyTuple_GetItem(tuple, *count), &types[*count]))
-            return NULL;
+            return nullptr;
     return types;
 }
 
 static bool add_node(ow_graph *graph, ow_arena *arena, PyObject *fields) {
-    ow_node node = {0};
-    PyObject *name = NULL, *op = NULL, *inputs = NULL, *attrs = NULL, *recorded = NULL;
+    ow_node node = {};
+    PyObject *name = nullptr, *op = nullptr, *inputs = nullptr, *attrs = nullptr,
+             *recorded = nullptr;
     if (!PyArg_ParseTuple(fields, "UUOO!O", &name, &op, &inputs, &PyDict_Type, &attrs, &recorded))
         return false;
     node.name = text_of(name);
-    node.op = node.name ? text_of(op) : NULL;
-    node.inputs = node.op ? read_edges(arena, inputs, &node.input_count) : NULL;
-    node.recorded = node.inputs ? read_types(arena, recorded, &node.recorded_count) : NULL;
+    node.op = node.name ? text_of(op) : nullptr;
+    node.inputs = node.op ? read_edges(arena, inputs, &node.input_count) : nullptr;
+    node.recorded = node.inputs ? read_types(arena, recorded, &node.recorded_count) : nullptr;
     if (node.recorded &&
         attrs_from_dict(arena, ow_op_find(node.op), attrs, &node.attrs, &node.attr_count))
         return succeeded(ow_graph_add_node(graph, &node));
@@ -51,16 +52,16 @@ static bool add_node(ow_graph *graph, ow_arena *arena, PyObject *fields) {
 /* `nodes` is an iterator. */
 static PyObject *graph_create(PyObject *module, PyObject *nodes) {
     (void)module;
-    ow_graph *graph = NULL;
+    ow_graph *graph = nullptr;
     if (!succeeded(ow_graph_create(&graph)))
-        return NULL;
+        return nullptr;
     for (PyObject *node = PyIter_Next(nodes), *next; node; node = next) {
-        ow_arena arena = {0};
-        next = add_node(graph, &arena, node) ? PyIter_Next(nodes) : NULL;
+        ow_arena arena = {};
+        next = add_node(graph, &arena, node) ? PyIter_Next(nodes) : nullptr;
         ow_arena_release(&arena);
         Py_DECREF(node);
     }
-    PyObject *capsule = PyErr_Occurred() ? NULL : PyCapsule_New(graph, GRAPH, destroy_graph);
+    PyObject *capsule = PyErr_Occurred() ? nullptr : PyCapsule_New(graph, GRAPH, destroy_graph);
     if (!capsule)
         ow_graph_destroy(graph);
     return capsule;
@@ -69,7 +70,7 @@ static PyObject *graph_create(PyObject *module, PyObject *nodes) {
 static PyObject *graph_infer(PyObject *module, PyObject *capsule) {
     (void)module;
     ow_graph *graph = PyCapsule_GetPointer(capsule, GRAPH);
-    return graph && succeeded(ow_graph_infer(graph)) ? Py_NewRef(Py_None) : NULL;
+    return graph && succeeded(ow_graph_infer(graph)) ? Py_NewRef(Py_None) : nullptr;
 }
 
 static void collect(void *list, const ow_finding *finding) {
@@ -81,7 +82,7 @@ static void collect(void *list, const ow_finding *finding) {
 static PyObject *graph_check(PyObject *module, PyObject *capsule) {
     (void)module;
     ow_graph *graph = PyCapsule_GetPointer(capsule, GRAPH);
-    PyObject *findings = graph ? PyList_New(0) : NULL;
+    PyObject *findings = graph ? PyList_New(0) : nullptr;
     const ow_status status = findings ? ow_graph_check(graph, collect, findings) : OW_OK;
     if (PyErr_Occurred() || !succeeded(status))
         Py_CLEAR(findings);
@@ -90,12 +91,12 @@ static PyObject *graph_check(PyObject *module, PyObject *capsule) {
 
 static PyObject *graph_types(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *capsule = NULL;
-    ow_edge edge = {0};
+    PyObject *capsule = nullptr;
+    ow_edge edge = {};
     const ow_graph *graph = PyArg_ParseTuple(arguments, "Os", &capsule, &edge.node)
                                 ? PyCapsule_GetPointer(capsule, GRAPH)
-                                : NULL;
-    PyObject *types = graph ? PyList_New(0) : NULL;
+                                : nullptr;
+    PyObject *types = graph ? PyList_New(0) : nullptr;
     for (ow_tensor type; types && ow_graph_type(graph, edge, &type) == OW_OK; edge.output++)
         if (!append_new(types, type_to_python(&type)))
             Py_CLEAR(types);
@@ -103,16 +104,16 @@ static PyObject *graph_types(PyObject *module, PyObject *arguments) {
 }
 
 ow_plan *plan_from_python(PyObject *recipe, ow_plan_request request) {
-    PyObject *capsule = NULL, *feeds = NULL, *fetches = NULL;
+    PyObject *capsule = nullptr, *feeds = nullptr, *fetches = nullptr;
     int unfused = 0;
     const ow_graph *graph = PyArg_ParseTuple(recipe, "OOOp", &capsule, &feeds, &fetches, &unfused)
                                 ? PyCapsule_GetPointer(capsule, GRAPH)
-                                : NULL;
-    ow_arena arena = {0};
-    ow_plan *plan = NULL;
+                                : nullptr;
+    ow_arena arena = {};
+    ow_plan *plan = nullptr;
     int32_t edge_count = 0;
     request.unfused = unfused != 0;
-    request.feed_edges = graph ? read_edges(&arena, feeds, &edge_count) : NULL;
+    request.feed_edges = graph ? read_edges(&arena, feeds, &edge_count) : nullptr;
     if (request.feed_edges && fetches != Py_None)
         request.fetches = read_edges(&arena, fetches, &request.fetch_count);
     if (request.feed_edges && (fetches == Py_None || request.fetches))
@@ -146,14 +147,14 @@ static PyObject *describe_plan(const ow_plan *plan, int32_t feed_count) {
 
 static PyObject *graph_plan(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *recipe = NULL, *types = NULL;
+    PyObject *recipe = nullptr, *types = nullptr;
     if (!PyArg_ParseTuple(arguments, "OO", &recipe, &types))
-        return NULL;
-    ow_arena arena = {0};
-    ow_plan_request request = {0};
+        return nullptr;
+    ow_arena arena = {};
+    ow_plan_request request = {};
     request.feeds = read_types(&arena, types, &request.feed_count);
-    ow_plan *plan = request.feeds ? plan_from_python(recipe, request) : NULL;
-    PyObject *description = plan ? describe_plan(plan, request.feed_count) : NULL;
+    ow_plan *plan = request.feeds ? plan_from_python(recipe, request) : nullptr;
+    PyObject *description = plan ? describe_plan(plan, request.feed_count) : nullptr;
     ow_plan_destroy(plan);
     ow_arena_release(&arena);
     return description;
@@ -162,5 +163,5 @@ static PyObject *graph_plan(PyObject *module, PyObject *arguments) {
 PyMethodDef graph_functions[] = {
     {"graph_create", graph_create, METH_O},   {"graph_infer", graph_infer, METH_O},
     {"graph_check", graph_check, METH_O},     {"graph_types", graph_types, METH_VARARGS},
-    {"graph_plan", graph_plan, METH_VARARGS}, {NULL},
+    {"graph_plan", graph_plan, METH_VARARGS}, {nullptr},
 };

@@ -42,8 +42,8 @@ static bool fetch_names(void) {
             return false;
     }
     tensor_type = import_name("torch", "Tensor");
-    parameter_type = tensor_type ? import_name("torch.nn", "Parameter") : NULL;
-    return parameter_type != NULL;
+    parameter_type = tensor_type ? import_name("torch.nn", "Parameter") : nullptr;
+    return parameter_type != nullptr;
 }
 
 static bool is_plain(PyObject *object) {
@@ -65,10 +65,10 @@ static bool view(PyObject *object, ow_tensor *tensor) {
     return pytorch_is_tensor(object) ? pytorch_view(object, tensor) : refuse_arguments();
 }
 
-/* Sets `found` to NULL for None. */
+/* Sets `found` to nullptr for None. */
 static bool read_scalar(PyObject *object, ow_device device, scalar *scalar,
                         const ow_tensor **found) {
-    *found = object == Py_None ? NULL : &scalar->tensor;
+    *found = object == Py_None ? nullptr : &scalar->tensor;
     if (!*found)
         return true;
     if (device.kind != OW_CPU && is_plain(object)) {
@@ -84,7 +84,7 @@ static bool read_scalar(PyObject *object, ow_device device, scalar *scalar,
 
 /* `settings` is in the order of opweld.torch._settings.for_kernel. */
 static bool read_group(PyObject *settings, ow_device device, ow_lamb_group *group, scalar *rate) {
-    PyObject *lr = NULL;
+    PyObject *lr = nullptr;
     int bias = 0, averaging = 0, clip = 0, adapt = 0, decoupled = 0, corrected = 0, maximize = 0;
     if (!PyArg_ParseTuple(settings, "O(dd)dddppppppp", &lr, &group->beta1, &group->beta2,
                           &group->eps, &group->weight_decay, &group->reference_lr, &bias,
@@ -93,7 +93,7 @@ static bool read_group(PyObject *settings, ow_device device, ow_lamb_group *grou
         return false;
     if (!group->lr_tensor || rate->tensor.dtype == OW_NUMBER) { /* so that its range is checked */
         group->lr = group->lr_tensor ? rate->number : NAN;
-        group->lr_tensor = NULL;
+        group->lr_tensor = nullptr;
     }
     group->reference_lr = corrected ? group->reference_lr : 0;
     group->bias_correction = bias;
@@ -113,7 +113,7 @@ static bool view_doubles(PyObject *object, ow_tensor *tensor, int64_t least) {
 
 /* The layout is that of opweld.torch._results.Results. */
 static bool read_results(step *step, PyObject *object) {
-    ow_tensor results = {0};
+    ow_tensor results = {};
     if (!view_doubles(object, &results, 1))
         return false;
     if (!ow_same_device(results.device, step->lamb.device))
@@ -146,14 +146,14 @@ static bool begin(step *step, PyObject *capsule, PyObject *job, PyObject *progre
     step->scratch = scratch;
     scratch->busy = true;
     ow_lamb *lamb = &step->lamb;
-    PyObject *settings = NULL, *grad_scale = NULL, *found_inf = NULL;
+    PyObject *settings = nullptr, *grad_scale = nullptr, *found_inf = nullptr;
     if (!PyArg_ParseTuple(job, "O!dOO", &PyTuple_Type, &settings, &lamb->max_grad_norm, &grad_scale,
                           &found_inf))
         return false;
     if (!pytorch_connect(progress))
         return refuse_arguments();
     lamb->group_count = (int32_t)PyTuple_Size(settings);
-    ow_tensor counts = {0};
+    ow_tensor counts = {};
     if (!view_doubles(progress, &counts, (int64_t)lamb->group_count * 3))
         return false;
     lamb->device = counts.device;
@@ -162,7 +162,7 @@ static bool begin(step *step, PyObject *capsule, PyObject *job, PyObject *progre
     step->weights = PyList_New(0);
     step->held = PyList_New(0);
     if (!step->groups || !step->rates || !step->weights || !step->held)
-        return PyErr_NoMemory() != NULL;
+        return PyErr_NoMemory() != nullptr;
     for (int32_t g = 0; g < lamb->group_count; g++) {
         step->groups[g].progress = (ow_lamb_progress *)counts.data + g;
         if (!read_group(PyTuple_GetItem(settings, g), lamb->device, &step->groups[g],
@@ -183,7 +183,7 @@ static void finish(step *step) {
     Py_XDECREF(step->held);
 }
 
-/* A tensor that is missing is NULL. */
+/* A tensor that is missing is nullptr. */
 static bool add_parameter(step *step, PyObject *const objects[TENSOR_COUNT], int32_t group) {
     if (step->lamb.parameter_count >= step->capacity)
         return refuse_arguments();
@@ -214,7 +214,7 @@ static bool run(step *step, ow_lamb_phases phases, ow_status *status) {
 /* Hashing a tensor runs Python code. States are mostly in the order of their parameters, so try
  * the one at `cursor` first. The result is borrowed. */
 static PyObject *find_state(PyObject *states, PyObject *weight, Py_ssize_t *cursor) {
-    PyObject *key = NULL, *state = NULL;
+    PyObject *key = nullptr, *state = nullptr;
     Py_ssize_t next = *cursor;
     if (!PyDict_Next(states, &next, &key, &state) || key != weight)
         return PyDict_GetItemWithError(states, weight);
@@ -259,9 +259,9 @@ static bool gather(step *step, PyObject *lists, PyObject *states) {
  * they are not all plain tensors on one device with state that fits. */
 static PyObject *lamb_step(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *capsule = NULL, *job = NULL, *progress = NULL, *results = NULL, *lists = NULL,
-             *states = NULL, *stepped = NULL;
-    step step = {0};
+    PyObject *capsule = nullptr, *job = nullptr, *progress = nullptr, *results = nullptr,
+             *lists = nullptr, *states = nullptr, *stepped = nullptr;
+    step step = {};
     ow_status status = OW_OK;
     if (PyArg_ParseTuple(arguments, "OO!OOO!O!", &capsule, &PyTuple_Type, &job, &progress, &results,
                          &PyList_Type, &lists, &PyDict_Type, &states) &&
@@ -283,15 +283,16 @@ static PyObject *lamb_step(PyObject *module, PyObject *arguments) {
 /* Some phases of a step, over a list of opweld.torch._phases.Row. */
 static PyObject *lamb_phases(PyObject *module, PyObject *arguments) {
     (void)module;
-    PyObject *capsule = NULL, *job = NULL, *progress = NULL, *results = NULL, *rows = NULL;
+    PyObject *capsule = nullptr, *job = nullptr, *progress = nullptr, *results = nullptr,
+             *rows = nullptr;
     int phases = 0;
-    step step = {0};
+    step step = {};
     ow_status status = OW_OK;
     bool fine = PyArg_ParseTuple(arguments, "OO!OOO!i", &capsule, &PyTuple_Type, &job, &progress,
                                  &results, &PyList_Type, &rows, &phases) &&
                 begin(&step, capsule, job, progress, results);
     for (Py_ssize_t k = 0; fine && k < PyList_Size(rows); k++) {
-        PyObject *objects[TENSOR_COUNT] = {NULL};
+        PyObject *objects[TENSOR_COUNT] = {nullptr};
         int group = 0;
         fine = PyArg_ParseTuple(PyList_GetItem(rows, k), "iOOOO|O", &group, &objects[WEIGHT],
                                 &objects[GRADIENT], &objects[EXP_AVG], &objects[EXP_AVG_SQ],
@@ -300,7 +301,7 @@ static PyObject *lamb_phases(PyObject *module, PyObject *arguments) {
     }
     fine = fine && run(&step, (ow_lamb_phases)phases, &status);
     finish(&step);
-    return fine ? Py_NewRef(Py_None) : NULL;
+    return fine ? Py_NewRef(Py_None) : nullptr;
 }
 
 static void free_scratch(PyObject *capsule) {
@@ -313,7 +314,7 @@ static void free_scratch(PyObject *capsule) {
 static PyObject *lamb_scratch(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
     if (!parameter_type && !fetch_names())
-        return NULL;
+        return nullptr;
     scratch *made = PyMem_Calloc(1, sizeof *made);
     if (!made)
         return PyErr_NoMemory();
@@ -328,4 +329,4 @@ static PyObject *lamb_scratch(PyObject *module, PyObject *unused) {
 PyMethodDef lamb_functions[] = {{"lamb_scratch", lamb_scratch, METH_NOARGS},
                                 {"lamb_step", lamb_step, METH_VARARGS},
                                 {"lamb_phases", lamb_phases, METH_VARARGS},
-                                {NULL}};
+                                {nullptr}};

@@ -51,7 +51,7 @@ static bool read_other(PyObject *object, ow_tensor *tensor, holder *holder) {
         holder->kind = A_TRACER;
         return true;
     }
-    PyObject *array = NULL;
+    PyObject *array = nullptr;
     int is_bf16 = 0, is_copy = 0;
     if (!holder->converted ||
         !PyArg_ParseTuple(holder->converted, "Opp", &array, &is_bf16, &is_copy))
@@ -111,8 +111,8 @@ static struct {
 static PyObject *numpy_dtype(ow_dtype dtype) {
     if (!numpy.empty) {
         numpy.array_type = import_name("numpy", "ndarray");
-        numpy.dtype_name = numpy.array_type ? PyUnicode_InternFromString("dtype") : NULL;
-        numpy.empty = numpy.dtype_name ? import_name("numpy", "empty") : NULL;
+        numpy.dtype_name = numpy.array_type ? PyUnicode_InternFromString("dtype") : nullptr;
+        numpy.empty = numpy.dtype_name ? import_name("numpy", "empty") : nullptr;
     }
     if (numpy.empty && !numpy.dtypes[dtype])
         numpy.dtypes[dtype] =
@@ -131,18 +131,18 @@ static ow_dtype known_dtype(PyObject *object) {
 
 static PyObject *make_array(ow_tensor *tensor, const holder *model) {
     const ow_dtype dtype = ow_storage_dtype(tensor->dtype);
-    PyObject *array = NULL, *shape = NULL, *described = numpy_dtype(dtype);
+    PyObject *array = nullptr, *shape = nullptr, *described = numpy_dtype(dtype);
     if (described && model)
         array = call_python("opweld._arrays", "empty_like", "(OO)", model->object, described);
     else if (described)
         shape = shape_to_python(&tensor->shape);
     if (shape)
-        array = PyObject_CallFunctionObjArgs(numpy.empty, shape, described, NULL);
+        array = PyObject_CallFunctionObjArgs(numpy.empty, shape, described, nullptr);
     Py_XDECREF(shape);
     Py_buffer view;
     if (!array || PyObject_GetBuffer(array, &view, PyBUF_STRIDES | PyBUF_WRITABLE) < 0) {
         Py_XDECREF(array);
-        return NULL;
+        return nullptr;
     }
     tensor->data = view.buf;
     for (int d = 0; model && d < view.ndim; d++)
@@ -164,15 +164,15 @@ PyObject *operand_make(ow_tensor *tensor, const ow_tensor *operands, const holde
     if (model >= 0 && (ow_is_row_major(&operands[model]) || !ow_is_dense(&operands[model])))
         model = -1;
     if (!pytorch)
-        return make_array(tensor, model >= 0 ? &holders[model] : NULL);
+        return make_array(tensor, model >= 0 ? &holders[model] : nullptr);
     for (int32_t d = 0; model >= 0 && d < tensor->shape.rank; d++)
         tensor->strides[d] = ow_abs(operands[model].strides[d]);
     return pytorch_make(tensor);
 }
 
 bool type_from_python(PyObject *object, ow_tensor *type) {
-    const char *name = NULL;
-    PyObject *shape = NULL;
+    const char *name = nullptr;
+    PyObject *shape = nullptr;
     if (!PyArg_ParseTuple(object, "sO!", &name, &PyTuple_Type, &shape))
         return false;
     ow_dtype dtype = OW_UNKNOWN_DTYPE;
@@ -190,7 +190,7 @@ bool type_from_python(PyObject *object, ow_tensor *type) {
             return false;
         dims[d] = overflow ? INT64_MAX : dims[d];
     }
-    *type = ow_tensor_make(NULL, dtype,
+    *type = ow_tensor_make(nullptr, dtype,
                            rank == 1 && dims[0] == OW_UNKNOWN_RANK ? OW_UNKNOWN_RANK : rank, dims);
     return true;
 }

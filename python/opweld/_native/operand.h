@@ -17,7 +17,7 @@ typedef struct holder {
 } holder;
 
 static inline void holder_clear(holder *holder) {
-    holder->object = holder->converted = NULL;
+    holder->object = holder->converted = nullptr;
     holder->kind = A_NUMBER;
     holder->writable = holder->is_copy = holder->has_view = false;
 }

@@ -11,7 +11,7 @@ static struct {
     PyObject *requires_grad; /* the descriptor */
     descrgetfunc get_requires_grad;
     PyCFunction is_neg;                                  /* a method that takes no arguments */
-    int32_t (*is_neg_in_c)(void *handle, bool *negated); /* or NULL */
+    int32_t (*is_neg_in_c)(void *handle, bool *negated); /* or nullptr */
     PyObject *increment_version, *is_grad_enabled, *empty_strided;
 } torch;
 
@@ -37,7 +37,7 @@ static void **handle_of(PyObject *tensor) {
  * 2.16 on there is a C function. `_cdata` shows whether the handle is where it is expected. */
 static bool find_is_neg_in_c(PyObject *tensor) {
     PyObject *cdata = PyObject_GetAttrString(tensor, "_cdata");
-    const void *expected = cdata ? PyLong_AsVoidPtr(cdata) : NULL;
+    const void *expected = cdata ? PyLong_AsVoidPtr(cdata) : nullptr;
     Py_XDECREF(cdata);
     void *library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
     if (library && expected && *handle_of(tensor) == expected)
@@ -54,7 +54,7 @@ bool pytorch_connect(PyObject *object) {
         Py_XDECREF(parts);
         return false;
     }
-    PyObject *type = NULL, *capsule = NULL, *is_neg = NULL;
+    PyObject *type = nullptr, *capsule = nullptr, *is_neg = nullptr;
     if (!PyArg_ParseTuple(parts, "OOOOOOO", &type, &capsule, &torch.requires_grad, &is_neg,
                           &torch.increment_version, &torch.is_grad_enabled, &torch.empty_strided))
         return false;
@@ -92,7 +92,7 @@ bool pytorch_view(PyObject *object, ow_tensor *tensor) {
     const int32_t place = view.device.device_type;
     if (dtype == OW_NUMBER || (place != DL_CPU && place != DL_CUDA && place != DL_CUDA_HOST))
         return refuse_tensor(object);
-    tensor->data = view.data ? (char *)view.data + view.byte_offset : NULL;
+    tensor->data = view.data ? (char *)view.data + view.byte_offset : nullptr;
     tensor->dtype = dtype;
     tensor->device =
         place == DL_CUDA ? (ow_device){OW_CUDA, view.device.device_id} : (ow_device){OW_CPU, 0};
@@ -115,11 +115,11 @@ int pytorch_is_negated(PyObject *object) {
     bool negated = false;
     if (torch.is_neg_in_c && torch.is_neg_in_c(handle_of(object), &negated) == 0)
         return negated;
-    return truth_of(torch.is_neg(object, NULL));
+    return truth_of(torch.is_neg(object, nullptr));
 }
 
 bool pytorch_read(PyObject *object, ow_tensor *tensor, holder *holder) {
-    int needs_grad = truth_of(torch.get_requires_grad(torch.requires_grad, object, NULL));
+    int needs_grad = truth_of(torch.get_requires_grad(torch.requires_grad, object, nullptr));
     if (needs_grad > 0)
         needs_grad = truth_of(PyObject_CallNoArgs(torch.is_grad_enabled));
     if (needs_grad > 0)
@@ -129,16 +129,16 @@ bool pytorch_read(PyObject *object, ow_tensor *tensor, holder *holder) {
                     "functions in opweld.torch, or torch.no_grad() if no gradient is wanted"));
     const int negated = needs_grad ? -1 : pytorch_is_negated(object);
     if (negated > 0)
-        object = holder->converted = PyObject_CallMethod(object, "resolve_neg", NULL);
+        object = holder->converted = PyObject_CallMethod(object, "resolve_neg", nullptr);
     holder->writable = true;
     holder->is_copy = negated != 0;
     return negated >= 0 && object && pytorch_view(object, tensor);
 }
 
 bool pytorch_note_writes(PyObject *tensors) {
-    PyObject *done = PyObject_CallFunctionObjArgs(torch.increment_version, tensors, NULL);
+    PyObject *done = PyObject_CallFunctionObjArgs(torch.increment_version, tensors, nullptr);
     Py_XDECREF(done);
-    return done != NULL;
+    return done != nullptr;
 }
 
 bool pytorch_note_write(PyObject *object) {
@@ -162,7 +162,7 @@ static void free_small(dl_managed *managed) {
 
 /* PyTorch's own allocation costs more than a whole call on a small tensor. */
 static PyObject *make_small(ow_tensor *tensor, size_t size) {
-    small_block *block = atomic_exchange(&spare_block, NULL);
+    small_block *block = atomic_exchange(&spare_block, nullptr);
     if (!block || block->size != size) {
         free(block);
         block = malloc(sizeof *block + OW_CACHE_LINE + size);
@@ -183,9 +183,9 @@ static PyObject *make_small(ow_tensor *tensor, size_t size) {
                       .shape = tensor->shape.dims,
                       .strides = tensor->strides},
     };
-    void *object = NULL;
+    void *object = nullptr;
     return torch.exchange->managed_tensor_to_py_object_no_sync(managed, &object) == 0 ? object
-                                                                                      : NULL;
+                                                                                      : nullptr;
 }
 
 PyObject *pytorch_make(ow_tensor *tensor) {
@@ -202,7 +202,7 @@ PyObject *pytorch_make(ow_tensor *tensor) {
     ow_tensor made;
     if (!object || !pytorch_view(object, &made)) {
         Py_XDECREF(object);
-        return NULL;
+        return nullptr;
     }
     tensor->data = made.data;
     if (tensor->device.kind == OW_CPU)
@@ -227,11 +227,11 @@ static void *borrow(void *user, size_t size, ow_device device, void *stream) {
                        .strides = &stride};
     for (int32_t k = 0; k < OW_LENGTH(context->lent); k++)
         if (!context->lent[k])
-            return torch.exchange->managed_tensor_allocator(&bytes, &context->lent[k], NULL,
+            return torch.exchange->managed_tensor_allocator(&bytes, &context->lent[k], nullptr,
                                                             keep_error) == 0
                        ? context->lent[k]->dl_tensor.data
-                       : NULL;
-    return NULL;
+                       : nullptr;
+    return nullptr;
 }
 
 static void give_back(void *user, void *memory, ow_device device, void *stream) {
@@ -240,14 +240,14 @@ static void give_back(void *user, void *memory, ow_device device, void *stream) 
     for (int32_t k = 0; k < OW_LENGTH(context->lent); k++) {
         dl_managed *lent = context->lent[k];
         if (lent && lent->dl_tensor.data == memory) {
-            context->lent[k] = NULL;
+            context->lent[k] = nullptr;
             lent->deleter(lent);
         }
     }
 }
 
 bool pytorch_context_open(pytorch_context *context, ow_device device) {
-    context->context = (ow_context){0};
+    context->context = (ow_context){};
     if (device.kind == OW_CPU)
         return true;
     *context = (pytorch_context){.context.allocator = &context->allocator,

@@ -40,7 +40,7 @@ static PyObject *describe(const ow_op *op) {
     for (int32_t k = 0; whole && k < op->attr_count; k++)
         whole = append_new(attrs, describe_attr(&op->attrs[k]));
     PyObject *described =
-        !whole ? NULL
+        !whole ? nullptr
                : Py_BuildValue("(szOOONN)", op->name, op->summary, inputs, outputs, attrs,
                                PyBool_FromLong(op->shape_rule == ow_rule_broadcast),
                                PyBool_FromLong(ow_kind_of(op) <= OW_CALLBACK));
@@ -69,15 +69,15 @@ static PyObject *infer_in(ow_arena *arena, const ow_op *op, PyObject *types, PyO
     ow_tensor outputs[OW_MAX_OUTPUTS], *inputs = take(arena, PyList_Size(types), sizeof *inputs);
     ow_args args = {inputs, (int32_t)PyList_Size(types)};
     if (!inputs || !attrs_from_dict(arena, op, attrs, &args.attrs, &args.attr_count))
-        return NULL;
+        return nullptr;
     for (int32_t k = 0; k < args.input_count; k++) {
         if (!read_input(arena, PyList_GetItem(types, k), &inputs[k])) {
             locate_error("%s: input '%s'", op->name, k < op->input_count ? op->inputs[k].name : "");
-            return NULL;
+            return nullptr;
         }
     }
     PyObject *list =
-        succeeded(ow_op_infer(op, &args, outputs, op->output_count)) ? PyList_New(0) : NULL;
+        succeeded(ow_op_infer(op, &args, outputs, op->output_count)) ? PyList_New(0) : nullptr;
     for (int32_t k = 0; list && k < op->output_count; k++)
         if (!append_new(list, type_to_python(&outputs[k])))
             Py_CLEAR(list);
@@ -86,12 +86,12 @@ static PyObject *infer_in(ow_arena *arena, const ow_op *op, PyObject *types, PyO
 
 static PyObject *infer(PyObject *module, PyObject *arguments) {
     (void)module;
-    const char *name = NULL;
-    PyObject *types = NULL, *attrs = NULL;
+    const char *name = nullptr;
+    PyObject *types = nullptr, *attrs = nullptr;
     if (!PyArg_ParseTuple(arguments, "sO!O!", &name, &PyList_Type, &types, &PyDict_Type, &attrs))
-        return NULL;
+        return nullptr;
     const ow_op *op = ow_op_find(name);
-    ow_arena arena = {0};
+    ow_arena arena = {};
     PyObject *outputs =
         op ? infer_in(&arena, op, types, attrs) : raise_status(OW_ERROR_UNSUPPORTED);
     ow_arena_release(&arena);
@@ -101,7 +101,8 @@ static PyObject *infer(PyObject *module, PyObject *arguments) {
 static PyObject *dtype_from_ge(PyObject *module, PyObject *code) {
     (void)module;
     const long long number = PyLong_AsLongLong(code);
-    return PyErr_Occurred() ? NULL : PyUnicode_FromString(ow_dtype_name(ow_dtype_from_ge(number)));
+    return PyErr_Occurred() ? nullptr
+                            : PyUnicode_FromString(ow_dtype_name(ow_dtype_from_ge(number)));
 }
 
 static PyObject *version(PyObject *module, PyObject *unused) {
@@ -123,7 +124,7 @@ static PyObject *set_threads(PyObject *module, PyObject *arguments) {
     (void)module;
     int count = 0;
     if (!PyArg_ParseTuple(arguments, "i", &count))
-        return NULL;
+        return nullptr;
     if (count < 1)
         return raise_status(ow_fail(OW_ERROR_ARGUMENT,
                                     "the number of threads is %d; it must be at least 1", count));
@@ -137,7 +138,7 @@ static PyObject *describe_gpu(PyObject *module, PyObject *arguments) {
     ow_text text;
     if (!PyArg_ParseTuple(arguments, "|i", &device.index) ||
         !succeeded(ow_device_describe(device, text.text, sizeof text.text)))
-        return NULL;
+        return nullptr;
     return PyUnicode_FromString(text.text);
 }
 
@@ -153,5 +154,5 @@ PyMethodDef registry_functions[] = {
      "set_threads(count, /)\n--\n\nSets OpenMP's thread count, which PyTorch shares."},
     {"describe_gpu", describe_gpu, METH_VARARGS,
      "describe_gpu(index=0, /)\n--\n\nOne line on a GPU; raises DeviceError if it cannot be used."},
-    {NULL},
+    {nullptr},
 };

@@ -31,7 +31,8 @@ static void destroy_workspace(PyObject *capsule) {
 static void locate_feed(PyObject *names, int32_t index) {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
-    const char *name = index < PyTuple_Size(names) ? text_of(PyTuple_GetItem(names, index)) : NULL;
+    const char *name =
+        index < PyTuple_Size(names) ? text_of(PyTuple_GetItem(names, index)) : nullptr;
     PyErr_Restore(type, error, traceback);
     locate_error("input '%.200s'", name ? name : "?");
 }
@@ -39,7 +40,7 @@ static void locate_feed(PyObject *names, int32_t index) {
 static bool read_feeds(run *run, PyObject *feeds, PyObject *names) {
     run->feed_count = (int32_t)PyTuple_Size(feeds);
     run->feeds = take(&run->arena, run->feed_count, sizeof *run->feeds);
-    run->holders = run->feeds ? take(&run->arena, run->feed_count, sizeof *run->holders) : NULL;
+    run->holders = run->feeds ? take(&run->arena, run->feed_count, sizeof *run->holders) : nullptr;
     for (int32_t k = 0; run->holders && k < run->feed_count; k++) {
         ow_tensor *feed = &run->feeds[k];
         if (!operand_read(PyTuple_GetItem(feeds, k), feed, &run->holders[run->held++]) ||
@@ -54,7 +55,7 @@ static bool read_feeds(run *run, PyObject *feeds, PyObject *names) {
             run->staged = false;
         }
     }
-    return run->holders != NULL;
+    return run->holders != nullptr;
 }
 
 /* Asks Python for the graph that suits these types, and makes an entry of (plan, device, tag). */
@@ -63,12 +64,12 @@ static PyObject *make_entry(const run *run, PyObject *build, int device) {
     for (int32_t k = 0; types && k < run->feed_count; k++)
         if (!append_new(types, type_to_python(&run->feeds[k])))
             Py_CLEAR(types);
-    PyObject *built = types ? PyObject_CallFunction(build, "(N)", types) : NULL;
-    PyObject *recipe = NULL, *tag = NULL, *entry = NULL;
+    PyObject *built = types ? PyObject_CallFunction(build, "(N)", types) : nullptr;
+    PyObject *recipe = nullptr, *tag = nullptr, *entry = nullptr;
     if (built && PyArg_ParseTuple(built, "OO", &recipe, &tag)) {
         ow_plan *plan = plan_from_python(
             recipe, (ow_plan_request){run->feeds, run->feed_count, .device = run->device});
-        PyObject *capsule = plan ? PyCapsule_New(plan, PLAN, destroy_plan) : NULL;
+        PyObject *capsule = plan ? PyCapsule_New(plan, PLAN, destroy_plan) : nullptr;
         if (capsule)
             entry = Py_BuildValue("(NiO)", capsule, device, tag);
         else
@@ -113,14 +114,14 @@ static PyObject *make_output(run *run, PyObject *out, int32_t index) {
     if (operand_read(given, output, holder) && operand_prepare_write(holder))
         return Py_NewRef(given);
     locate_error("output %d", index);
-    return NULL;
+    return nullptr;
 }
 
 static PyObject *make_outputs(run *run, PyObject *out, PyObject *names) {
     for (int32_t k = 0; k < run->feed_count; k++) {
         if (ow_plan_writes_feed(run->plan, k) && !operand_prepare_write(&run->holders[k])) {
             locate_feed(names, k);
-            return NULL;
+            return nullptr;
         }
     }
     run->output_count = ow_plan_output_count(run->plan);
@@ -130,8 +131,8 @@ static PyObject *make_outputs(run *run, PyObject *out, PyObject *names) {
     run->outputs = take(&run->arena, run->output_count, sizeof *run->outputs);
     run->output_holders =
         run->outputs ? take(&run->arena, out == Py_None ? 0 : run->output_count, sizeof(holder))
-                     : NULL;
-    PyObject *list = run->output_holders ? PyList_New(0) : NULL;
+                     : nullptr;
+    PyObject *list = run->output_holders ? PyList_New(0) : nullptr;
     for (int32_t k = 0; list && k < run->output_count; k++)
         if (!append_new(list, make_output(run, out, k)))
             Py_CLEAR(list);
@@ -141,13 +142,13 @@ static PyObject *make_outputs(run *run, PyObject *out, PyObject *names) {
 /* Concurrent runs each take a workspace from the pool, which the GIL guards. */
 static PyObject *take_workspace(PyObject *pool) {
     const Py_ssize_t last = PyList_Size(pool) - 1;
-    ow_workspace *workspace = NULL;
+    ow_workspace *workspace = nullptr;
     if (last < 0)
         return succeeded(ow_workspace_create(&workspace))
                    ? PyCapsule_New(workspace, WORKSPACE, destroy_workspace)
-                   : NULL;
+                   : nullptr;
     PyObject *capsule = Py_NewRef(PyList_GetItem(pool, last));
-    if (PyList_SetSlice(pool, last, last + 1, NULL) < 0)
+    if (PyList_SetSlice(pool, last, last + 1, nullptr) < 0)
         Py_CLEAR(capsule);
     return capsule;
 }
@@ -161,7 +162,7 @@ static bool execute(run *run, PyObject *pool) {
     if (!workspace)
         return false;
     context.context.workspace =
-        workspace == Py_None ? NULL : PyCapsule_GetPointer(workspace, WORKSPACE);
+        workspace == Py_None ? nullptr : PyCapsule_GetPointer(workspace, WORKSPACE);
     PyThreadState *thread = PyEval_SaveThread();
     const ow_status status = (run->staged ? ow_plan_run_from_host : ow_plan_run)(
         run->plan, run->feeds, run->feed_count, run->outputs, run->output_count, &context.context);
@@ -174,14 +175,14 @@ static bool execute(run *run, PyObject *pool) {
 static PyObject *run_with(run *run, PyObject *state, PyObject *feeds, PyObject *out) {
     PyObject *build = PyTuple_GetItem(state, 0), *names = PyTuple_GetItem(state, 1);
     PyObject *entry =
-        read_feeds(run, feeds, names) ? find_entry(run, build, PyTuple_GetItem(state, 2)) : NULL;
+        read_feeds(run, feeds, names) ? find_entry(run, build, PyTuple_GetItem(state, 2)) : nullptr;
     if (!entry)
-        return NULL;
+        return nullptr;
     run->plan = plan_in(entry);
     PyObject *outputs = make_outputs(run, out, names);
     PyObject *result = outputs && execute(run, PyTuple_GetItem(state, 3))
                            ? PyTuple_Pack(2, outputs, PyTuple_GetItem(entry, 2))
-                           : NULL;
+                           : nullptr;
     Py_XDECREF(outputs);
     Py_DECREF(entry);
     return result;
@@ -208,13 +209,13 @@ static PyObject *run_graph(PyObject *state, PyObject *const *args, Py_ssize_t co
 static PyObject *make_runner(PyObject *module, PyObject *arguments) {
     (void)module;
     static PyMethodDef definition = {"run", FASTCALL(run_graph), METH_FASTCALL};
-    PyObject *build = NULL, *names = NULL;
+    PyObject *build = nullptr, *names = nullptr;
     if (!PyArg_ParseTuple(arguments, "OO!", &build, &PyTuple_Type, &names))
-        return NULL;
+        return nullptr;
     PyObject *state = Py_BuildValue("(OO[][])", build, names);
-    PyObject *runner = state ? PyCFunction_NewEx(&definition, state, NULL) : NULL;
+    PyObject *runner = state ? PyCFunction_NewEx(&definition, state, nullptr) : nullptr;
     Py_XDECREF(state);
     return runner;
 }
 
-PyMethodDef runner_functions[] = {{"make_runner", make_runner, METH_VARARGS}, {NULL}};
+PyMethodDef runner_functions[] = {{"make_runner", make_runner, METH_VARARGS}, {nullptr}};

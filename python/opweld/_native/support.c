@@ -11,7 +11,7 @@ PyObject *raise_status(ow_status status) {
     if (error)
         PyErr_SetObject((PyObject *)Py_TYPE(error), error);
     Py_XDECREF(error);
-    return NULL;
+    return nullptr;
 }
 
 void locate_error(const char *format, ...) {
@@ -29,7 +29,7 @@ void locate_error(const char *format, ...) {
 
 PyObject *import_name(const char *module, const char *name) {
     PyObject *imported = PyImport_ImportModule(module);
-    PyObject *found = imported ? PyObject_GetAttrString(imported, name) : NULL;
+    PyObject *found = imported ? PyObject_GetAttrString(imported, name) : nullptr;
     Py_XDECREF(imported);
     return found;
 }
@@ -39,8 +39,8 @@ PyObject *call_python(const char *module, const char *name, const char *format, 
     va_start(values, format);
     PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    PyObject *function = arguments ? import_name(module, name) : NULL;
-    PyObject *result = function ? PyObject_CallObject(function, arguments) : NULL;
+    PyObject *function = arguments ? import_name(module, name) : nullptr;
+    PyObject *result = function ? PyObject_CallObject(function, arguments) : nullptr;
     Py_XDECREF(function);
     Py_XDECREF(arguments);
     return result;

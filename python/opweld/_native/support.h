@@ -1,5 +1,5 @@
 /* Errors, and the way back into the Python package. A `bool` result here is false, and a pointer
- * NULL, when an exception is set. */
+ * nullptr, when an exception is set. */
 #ifndef OW_NATIVE_SUPPORT_H
 #define OW_NATIVE_SUPPORT_H
 
@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Raises the library's message as the exception that suits `status`, and gives NULL. */
+/* Raises the library's message as the exception that suits `status`, and gives nullptr. */
 PyObject *raise_status(ow_status status);
 
 static inline bool refused(ow_status status) {
@@ -36,7 +36,7 @@ PyObject *import_name(const char *module, const char *name);
 /* Calls that function. `format` is for Py_BuildValue, and makes a tuple. */
 PyObject *call_python(const char *module, const char *name, const char *format, ...);
 
-/* Appends `item` and gives up the reference to it, which may be NULL. */
+/* Appends `item` and gives up the reference to it, which may be nullptr. */
 bool append_new(PyObject *list, PyObject *item);
 
 #define FASTCALL(function) (PyCFunction)(void (*)(void))(function)

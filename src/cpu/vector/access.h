@@ -31,7 +31,7 @@ INLINE void read_part(void *vector, size_t whole, const char *from, int64_t size
         return;
     }
 #endif
-    char bytes[VECTOR_BYTES] = {0};
+    char bytes[VECTOR_BYTES] = {};
     memcpy(bytes, from, (size_t)size);
     memcpy(vector, bytes, whole);
 #endif
@@ -105,7 +105,7 @@ INLINE real load_repeated(ow_dtype dtype, const char *from) {
     if (dtype != OW_F32) {
         uint16_t element;
         memcpy(&element, from, sizeof element);
-        const halves narrow = element + (halves){0};
+        const halves narrow = element + (halves){};
         return dtype == OW_F16 ? widen_f16(narrow) : widen_bf16(narrow);
     }
 #endif

@@ -40,7 +40,7 @@ INLINE char *fill_block(char *to, ow_dtype dtype, const char *element) {
     uint16_t half;
     memcpy(&half, element, sizeof half);
     const real x = dtype == LANE_DTYPE ? load_uniform(element)
-                                       : (real)(half + (VECTOR_OF(uint16_t, VECTOR_BYTES / 2)){0});
+                                       : (real)(half + (VECTOR_OF(uint16_t, VECTOR_BYTES / 2)){});
     EACH_HELD(v) set_vector(to, v, x);
     return to;
 }
@@ -97,7 +97,7 @@ void EXPORTED(JOIN(chain, OW_LANE))(const ow_slots *slots, const ow_slot *args, 
     ports.outputs = ports.inputs + chain->inputs;
     ports.sums = ports.outputs + chain->outputs;
     ports.end = ports.sums + chain->sums;
-    _Alignas(64) block blocks[chain->cells - ports.inputs];
+    alignas(64) block blocks[chain->cells - ports.inputs];
     char *cells[chain->cells];
     lane uniforms[ports.inputs + 1];
     for (int k = 0; k < ports.inputs; k++) {

@@ -1,9 +1,8 @@
 /* Conversions between dtypes, with f32 lanes. The compiler vectorises the plain loops. */
 #include "cpu/vector/access.h"
 
-#define KERNEL(name)                                             \
-    static void name(const ow_slots *slots, const ow_slot *args, \
-                     uint32_t mode __attribute__((unused)), int64_t count)
+#define KERNEL(name) \
+    static void name(const ow_slots *slots, const ow_slot *args, uint32_t, int64_t count)
 
 /* The bits of the int32. The largest is not a float, so that end is mended afterwards. */
 INLINE real saturate_to_i32(real x) {

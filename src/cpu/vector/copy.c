@@ -20,11 +20,11 @@ INLINE void copy_run(char *to, const char *from, int64_t from_step, int64_t byte
         copy_pieces(to, from, from_step, bytes, 8);
 }
 
-#define PATTERN(type)                                                         \
-    ({                                                                        \
-        type value;                                                           \
-        memcpy(&value, element, sizeof value);                                \
-        (pattern)(value + (VECTOR_OF(type, VECTOR_BYTES / sizeof(type))){0}); \
+#define PATTERN(type)                                                        \
+    ({                                                                       \
+        type value;                                                          \
+        memcpy(&value, element, sizeof value);                               \
+        (pattern)(value + (VECTOR_OF(type, VECTOR_BYTES / sizeof(type))){}); \
     })
 
 /* If what follows is still to be written, the stores can be aligned and run on into it. */

@@ -59,7 +59,7 @@ INLINE void store_held(ow_dtype dtype, char *to, const real *held, bool past_cac
 }
 
 INLINE void add_held(char *cell, const real *held, int64_t count) {
-    total sums[2] = {0};
+    total sums[2] = {};
     if (count >= BLOCK) {
         EACH_HELD(v) total_add(&sums[v % 2], held[v], false);
     } else {
@@ -78,13 +78,13 @@ INLINE void apply(formula_function *formula, ow_traits traits, int form, real *h
     const bool uniform = form & OW_OTHERS_UNIFORM, rounds = form & OW_IN_BF16;
     if (!ow_can_link(traits) || (traits.tensors == 1 && (position || uniform)) ||
         (rounds && (traits.selects || LANE_DTYPE != OW_F32)))
-        __builtin_unreachable();
+        unreachable();
     const int inputs = traits.tensors + traits.coefficients;
     real in[OW_MAX_FORMULA_INPUTS], out[OW_MAX_FORMULA_OUTPUTS];
     const char *from[OW_MAX_FORMULA_INPUTS];
     UNROLLED
     for (int k = 0; k < inputs; k++) {
-        from[k] = k == position ? NULL : cells[link->cells[k - (k > position)]];
+        from[k] = k == position ? nullptr : cells[link->cells[k - (k > position)]];
         if (k != position && (uniform || k >= traits.tensors))
             in[k] = load_uniform(from[k]);
     }
@@ -171,7 +171,7 @@ static __attribute__((noinline)) void run_links(const course *course, int64_t at
 #endif
             EACH_STORAGE(STORED_AS, )
 #include "formula_list.h"
-        default: __builtin_unreachable();
+        default: unreachable();
         }
     }
 }

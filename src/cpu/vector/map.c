@@ -179,7 +179,7 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
     const int inputs = traits.tensors + traits.coefficients;
     const bool adds_up = traits.sums | traits.norms;
     const uint32_t spans = mode & OW_MODE_SPANS;
-    const ow_rows *rows = adds_up ? NULL : slots->rows;
+    const ow_rows *rows = adds_up ? nullptr : slots->rows;
     const form form = {dtype, traits};
     loop loop;
     loop.ahead = slots->ahead;
@@ -191,7 +191,7 @@ INLINE void map(formula_function *formula, ow_dtype dtype, ow_traits traits, con
     UNROLLED
     for (int k = 0; k < traits.outputs; k++) {
         loop.to[k] = slots->at[args[inputs + k]];
-        loop.totals[k] = (total){0};
+        loop.totals[k] = (total){};
     }
 
     const bool prefetch = (mode & OW_MODE_PREFETCH) && slots->ahead != 0;

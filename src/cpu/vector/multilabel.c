@@ -42,9 +42,9 @@ static double sum_with_care(const ow_row *row) {
 
 static double sum_directly(const ow_row *row) {
     const lane *scores = row->scores, *thresholds = row->thresholds;
-    total sum = {0};
+    total sum = {};
     for (int64_t at = 0; at < row->classes; at += (int64_t)BLOCK * LANES) {
-        real x[BLOCK], sums[BLOCK] = {0};
+        real x[BLOCK], sums[BLOCK] = {};
         UNROLLED
         for (int64_t v = 0; v < BLOCK; v++)
             x[v] = load(LANE_DTYPE, scores + at + v * LANES, LANES);
@@ -66,7 +66,7 @@ static void count_directly(const ow_row *row) {
     const lane *scores = row->scores;
     lane *thresholds = row->thresholds, *counts = row->gradient;
     for (int64_t k = 0; k == 0 || k < row->label_count; k += BLOCK) {
-        real limits[BLOCK], exceeded[BLOCK] = {0};
+        real limits[BLOCK], exceeded[BLOCK] = {};
         UNROLLED
         for (int v = 0; v < BLOCK; v++)
             limits[v] = splat(thresholds[k + v]);
@@ -83,7 +83,7 @@ static void count_directly(const ow_row *row) {
         }
         UNROLLED
         for (int v = 0; v < BLOCK; v++) {
-            total sum = {0};
+            total sum = {};
             total_add(&sum, exceeded[v], false);
             row->totals[k + v] = total_value(&sum);
         }
@@ -103,7 +103,7 @@ static inline unsigned digit_of(lane x, unsigned place) {
 static const lane *sort_thresholds(const ow_row *row) {
     lane *thresholds = row->thresholds, *sorted = row->sorted;
     const int64_t count = row->label_count;
-    uint32_t starts[sizeof(lane)][256] = {0};
+    uint32_t starts[sizeof(lane)][256] = {};
     for (int64_t k = 0; k < count; k++) {
         thresholds[k] = isnan(thresholds[k]) ? (lane)INFINITY : thresholds[k];
         UNROLLED
@@ -141,7 +141,7 @@ INLINE void rank_among(const lane *sorted, int64_t count, const lane *values, in
 
 static double sum_sorted(const ow_row *row) {
     const lane *scores = row->scores, *sorted = sort_thresholds(row);
-    double *below = row->totals, sums[SEARCHES] = {0}, sum = 0;
+    double *below = row->totals, sums[SEARCHES] = {}, sum = 0;
     below[0] = 0;
     for (int64_t k = 0; k < row->label_count; k++)
         below[k + 1] = below[k] + (double)sorted[k];

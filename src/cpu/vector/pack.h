@@ -15,7 +15,7 @@ INLINE int64_t pack_rows(char *to, const char *from, axis a, axis b, int64_t siz
         return 0;
     const int64_t rows = ow_min(64 / run, (128 - reach) / b.from + 1);
     const int64_t window = ((rows - 1) * b.from + reach) / 2;
-    words lane = {0};
+    words lane = {};
     UNROLLED
     for (int k = 0; k < 32; k++)
         lane[k] = (uint16_t)k;

@@ -45,7 +45,7 @@ typedef VECTOR_OF(lane_bits, LANES) bits;
 /* A vector whose lane `k` is `expression`. */
 #define BY_LANE(expression)             \
     ({                                  \
-        real lanes = {0};               \
+        real lanes = {};                \
         UNROLLED                        \
         for (int k = 0; k < LANES; k++) \
             lanes[k] = (expression);    \
@@ -55,7 +55,7 @@ typedef VECTOR_OF(lane_bits, LANES) bits;
 #define splat(x) broadcast((lane)(x))
 
 INLINE real broadcast(lane x) {
-    return x - (real){0}; /* compilers drop the subtraction, which keeps even -0 */
+    return x - (real){}; /* compilers drop the subtraction, which keeps even -0 */
 }
 
 INLINE real where(truth holds, real chosen, real otherwise) {

@@ -46,10 +46,10 @@ INLINE void deliver(double *totals, const ow_sum_box *box, int64_t first, double
 INLINE doubles sum_run(ow_dtype dtype, const char *row, int64_t count, bool squares) {
     enum { CHAINS = 4 }; /* enough to hide the latency of an add */
     const int64_t size = stored_size(dtype), stride = (int64_t)CHAINS * LANES;
-    total sum = {0};
+    total sum = {};
     int64_t at = 0;
     if (count >= 2 * stride) {
-        total chains[CHAINS] = {0};
+        total chains[CHAINS] = {};
         for (; at + stride <= count; at += stride) {
             UNROLLED
             for (int64_t k = 0; k < CHAINS; k++) {
@@ -72,7 +72,7 @@ INLINE doubles sum_row(ow_dtype dtype, const char *row, int64_t count, bool squa
     if (dtype != OW_F64)
         return sum_run(dtype, row, count, squares);
     enum { RUN = 64 * LANES };
-    grand_total grand = {0};
+    grand_total grand = {};
     for (int64_t at = 0; at < count; at += RUN)
         grand_total_add(&grand, sum_run(dtype, row + at * stored_size(dtype),
                                         ow_min(RUN, count - at), squares));
@@ -117,7 +117,7 @@ INLINE void add_to_rows(doubles *rows, ow_dtype dtype, const char *from, int64_t
 INLINE doubles sum_short_rows(ow_dtype dtype, const char *from, int64_t pitch, int64_t terms,
                               bool squares) {
     const int64_t size = stored_size(dtype);
-    doubles rows[DOUBLES] = {0};
+    doubles rows[DOUBLES] = {};
     int64_t at = 0;
     for (; at + DOUBLES <= terms; at += DOUBLES)
         add_to_rows(rows, dtype, from + at * size, pitch, DOUBLES, squares);
@@ -127,7 +127,7 @@ INLINE doubles sum_short_rows(ow_dtype dtype, const char *from, int64_t pitch, i
 }
 
 INLINE truth lane_numbers(void) {
-    truth numbers = {0};
+    truth numbers = {};
     UNROLLED
     for (int k = 0; k < LANES; k++)
         numbers[k] = k;
@@ -146,11 +146,11 @@ INLINE real pick_lanes(real a, real b, truth indices) {
 /* Rows of 2 to 4 terms with no gap between them are taken apart into columns. The count is a
  * constant, and so are the permutations. */
 INLINE total sum_tiny_rows(ow_dtype dtype, const char *from, int terms) {
-    real vectors[4] = {0};
+    real vectors[4] = {};
     UNROLLED
     for (int64_t v = 0; v < terms; v++)
         vectors[v] = load(dtype, from + v * LANES * stored_size(dtype), LANES);
-    total sums = {0};
+    total sums = {};
     UNROLLED
     for (int term = 0; term < terms; term++) {
         const truth indices = lane_numbers() * terms + term;
@@ -190,7 +190,7 @@ INLINE void sum_rows(ow_dtype dtype, double *totals, const char *terms, const ow
         deliver(totals, box, first,
                 sum_short_rows(dtype, terms + first * pitch, pitch, box->terms, squares), DOUBLES);
     for (; first < box->outer; first += DOUBLES) {
-        doubles rows[DOUBLES] = {0};
+        doubles rows[DOUBLES] = {};
         for (int64_t k = 0; k < DOUBLES && first + k < box->outer; k++)
             rows[k] = sum_row(dtype, terms + (first + k) * pitch, box->terms, squares);
         deliver(totals, box, first, fold_rows(rows), box->outer - first);
@@ -201,7 +201,7 @@ INLINE void sum_rows(ow_dtype dtype, double *totals, const char *terms, const ow
 INLINE void sum_columns(ow_dtype dtype, double *totals, const ow_sum_box *box, int64_t first,
                         const char *top, int64_t vectors, int64_t width, bool squares) {
     const int64_t size = stored_size(dtype);
-    total sums[4] = {0};
+    total sums[4] = {};
     for (int64_t term = 0; term < box->terms; term++, top += box->term_stride * size) {
         UNROLLED
         for (int64_t v = 0; v < vectors; v++) {
@@ -220,7 +220,7 @@ INLINE int64_t sum_few_rows(ow_dtype dtype, double *totals, ow_sum_box box, int6
                             const char *top, bool squares) {
     const int64_t size = stored_size(dtype), whole = box.inner & -LANES;
     for (int64_t at = 0; at < whole; at += LANES) {
-        total sums = {0};
+        total sums = {};
         for (int64_t term = 0; term < box.terms; term++)
             add_from(&sums, dtype, top + (term * box.term_stride + at) * size, LANES, squares);
         deliver_total(totals, &box, first + at, &sums, LANES);

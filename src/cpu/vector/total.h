@@ -6,6 +6,7 @@
 
 enum { DOUBLES = VECTOR_BYTES / sizeof(double), PIECES = LANES / DOUBLES };
 typedef VECTOR_OF(double, DOUBLES) doubles;
+typedef VECTOR_OF(lane, DOUBLES) piece_of_real;
 
 typedef struct total {
     doubles pieces[PIECES];
@@ -19,15 +20,11 @@ INLINE doubles widen_piece(real x, int piece) {
 #elif defined(OW_LANE_F32) && defined(OW_ISA_neon)
     return piece ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x));
 #else
-    doubles wide = {0};
-    UNROLLED
-    for (int k = 0; k < DOUBLES; k++)
-        wide[k] = (double)x[piece * DOUBLES + k];
-    return wide;
+    piece_of_real part;
+    memcpy(&part, (const lane *)&x + piece * DOUBLES, sizeof part);
+    return __builtin_convertvector(part, doubles);
 #endif
 }
-
-typedef VECTOR_OF(lane, DOUBLES) piece_of_real;
 
 INLINE piece_of_real narrow_piece(doubles x) {
     return __builtin_convertvector(x, piece_of_real);
@@ -46,7 +43,7 @@ INLINE doubles plus_product(doubles sum, doubles x, doubles y) {
 /* Conversions keep x86's adders busy, and leave its multipliers free. */
 INLINE doubles plus_term(doubles sum, doubles x, bool squared) {
 #if defined(X86) && defined(OW_LANE_F32)
-    return plus_product(sum, x, squared ? x : (doubles){0} + 1);
+    return plus_product(sum, x, squared ? x : (doubles){} + 1);
 #else
     return squared ? plus_product(sum, x, x) : sum + x;
 #endif

@@ -8,7 +8,7 @@
 #define MIXED(k) (half * 8 + (k) / (2 * size) * size + (k) % size + (k) / size % 2 * BLOCK)
 
 INLINE block interleave(block a, block b, int64_t half, int64_t size) {
-    block mixed = {0};
+    block mixed = {};
     UNROLLED
     for (int64_t k = 0; k < BLOCK; k++)
         mixed[k] = (uint8_t)MIXED(k);

@@ -50,7 +50,7 @@ static ow_status reshaped(const ow_op *op, const ow_tensor *inputs, const ow_att
                           ow_tensor *outputs) {
     const ow_shape *x = &inputs[0].shape;
     ow_shape *y = &outputs[0].shape;
-    ow_int_list list = {0};
+    ow_int_list list = {};
     OW_TRY(ow_read_int_list(op, inputs, 1, &list));
     const bool replaces_all = attrs[AXIS].integer == 0 && attrs[NUM_AXES].integer == -1;
     y->rank = OW_UNKNOWN_RANK;
@@ -63,9 +63,9 @@ static ow_status reshaped(const ow_op *op, const ow_tensor *inputs, const ow_att
     if (rank - (end - begin) + list.count > OW_MAX_RANK)
         return ow_fail(OW_ERROR_LIMIT, "output 'y' would be above the limit of rank %d",
                        OW_MAX_RANK);
-    ow_shape replaced = {.rank = x->rank - rank}, extents = {0};
+    ow_shape replaced = {.rank = x->rank - rank}, extents = {};
     append(&replaced, x->dims, begin, end);
-    append(&extents, list.known ? list.values : NULL, 0, list.count);
+    append(&extents, list.known ? list.values : nullptr, 0, list.count);
     if (list.known)
         OW_TRY(fit_extents(&replaced, &extents));
     y->rank = 0;

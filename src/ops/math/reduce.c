@@ -39,7 +39,7 @@ static ow_status find_axes(const request *request, int32_t rank, uint32_t *axes)
 
 static ow_status reduced_shape(const ow_op *op, const ow_tensor *inputs, const ow_attr *attrs,
                                ow_tensor *outputs) {
-    request request = {0};
+    request request = {};
     OW_TRY(read_request(op, inputs, attrs, &request));
     const ow_shape *x = &inputs[0].shape;
     ow_shape *y = &outputs[0].shape;
@@ -63,7 +63,7 @@ static ow_status reduced_shape(const ow_op *op, const ow_tensor *inputs, const o
 
 static ow_reduction reduction_of(ow_store_kind kind, const ow_op *op, const ow_tensor *inputs,
                                  const ow_attr *attrs) {
-    request request = {0};
+    request request = {};
     uint32_t axes = 0;
     if (read_request(op, inputs, attrs, &request) == OW_OK)
         (void)find_axes(&request, inputs[0].shape.rank, &axes);

@@ -80,7 +80,7 @@ int nvrtcCompileProgram(Program *program, int /*count*/, const char *const * /*o
     const std::string command =
         "cd '" + program->folder.string() + "' && ${CXX:-g++} -I'" +
         std::filesystem::path(__FILE__).parent_path().string() +
-        "' -std=c++17 -pipe -shared -fPIC -nostdlib -fvisibility=hidden -fno-exceptions"
+        "' -std=c++20 -pipe -shared -fPIC -nostdlib -fvisibility=hidden -fno-exceptions"
         " -fno-asynchronous-unwind-tables -ffp-contract=off"
         " -fsanitize=alignment,bounds,float-cast-overflow,shift,signed-integer-overflow"
         " -fsanitize-undefined-trap-on-error kernel.cpp -lgcc -o kernel.so 2>log";
