@@ -13,6 +13,11 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND isas neon)
 endif()
 
+# This pass of GCC gathers a function's vector constants ahead of its branches. There they take
+# registers from every path, and a chain makes them all again at each link.
+include(CheckCompilerFlag)
+check_compiler_flag(C -fdisable-rtl-x86_cse OPWELD_HAVE_X86_CSE)
+
 set(F32_files map chain sum multilabel convert copy table)
 set(F64_files map chain sum multilabel)
 set(I32_files map sum)
@@ -28,6 +33,7 @@ foreach(isa IN LISTS isas)
       $<$<BOOL:${OPWELD_HAVE_LIBMVEC}>:OW_HAVE_LIBMVEC>)
     # i32 wraps. Nothing here traps, which lets selections become vector blends.
     target_compile_options(${target} PRIVATE ${${isa}_flags} -fwrapv -fno-trapping-math
+      $<$<BOOL:${OPWELD_HAVE_X86_CSE}>:-fdisable-rtl-x86_cse>
       # This interleaves the vectors of one iteration.
       $<$<C_COMPILER_ID:GNU>:-fschedule-insns -fsched-pressure>)
     list(APPEND objects $<TARGET_OBJECTS:${target}>)

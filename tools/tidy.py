@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-GCC_ONLY = re.compile("^-m.*-strategy|^-f(no-)?(sched|gcse|tree-|move-loop)")
+GCC_ONLY = re.compile("^-m.*-strategy|^-f(no-)?(disable|sched|gcse|tree-|move-loop)")
 # The wheel of clang-tidy comes without it.
 OMP_HEADER = "/usr/lib/llvm-22/lib/clang/22/include/omp.h"
 
