@@ -27,8 +27,11 @@ $(VENV)/%.installed: requirements/%.txt | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install --quiet --requirement $<
 	@touch $@
 
+# Set for their first build too, or they would compile everything twice.
+lint test: STRICT := -DOPWELD_WERROR=ON
+
 build: $(VENV)/base.installed
-	@$(call make_in,dev,-DOPWELD_PYTHON=ON -DOPWELD_BENCH=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python)
+	@$(call make_in,dev,$(STRICT) -DOPWELD_PYTHON=ON -DOPWELD_BENCH=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python)
 
 demo: build
 	@python -m examples.demo

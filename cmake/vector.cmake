@@ -34,8 +34,8 @@ foreach(isa IN LISTS isas)
     # i32 wraps. Nothing here traps, which lets selections become vector blends.
     target_compile_options(${target} PRIVATE ${${isa}_flags} -fwrapv -fno-trapping-math
       $<$<BOOL:${OPWELD_HAVE_X86_CSE}>:-fdisable-rtl-x86_cse>
-      # This interleaves the vectors of one iteration.
-      $<$<C_COMPILER_ID:GNU>:-fschedule-insns -fsched-pressure>)
+      # This interleaves the vectors of one iteration. On sanitized code it takes many minutes.
+      $<$<AND:$<C_COMPILER_ID:GNU>,$<CONFIG:Release,RelWithDebInfo>>:-fschedule-insns -fsched-pressure>)
     list(APPEND objects $<TARGET_OBJECTS:${target}>)
   endforeach()
 endforeach()

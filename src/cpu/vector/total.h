@@ -21,7 +21,7 @@ INLINE doubles widen_piece(real x, int piece) {
     return piece ? vcvt_high_f64_f32(x) : vcvt_f64_f32(vget_low_f32(x));
 #else
     piece_of_real part;
-    memcpy(&part, (const lane *)&x + piece * DOUBLES, sizeof part);
+    memcpy(&part, (const char *)&x + (size_t)piece * sizeof part, sizeof part);
     return __builtin_convertvector(part, doubles);
 #endif
 }
