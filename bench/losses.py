@@ -25,14 +25,9 @@ def with_backward(loss, x, *rest):
 def pair(ours, theirs, backward, *inputs):
     make = with_backward if backward else functools.partial
     found = {"opweld": make(ours, *inputs), "torch": make(theirs, *inputs)}
-    check(
-        found["opweld"](),
-        make(
-            theirs,
-            inputs[0].float(),
-            *(t.float() if t.is_floating_point() else t for t in inputs[1:]),
-        )(),
-    )
+    # One reference for every device. docs/performance.md says why it is the CPU's.
+    on_host = (t.cpu().float() if t.is_floating_point() else t.cpu() for t in inputs)
+    check(found["opweld"](), make(theirs, *on_host)())
     return found
 
 

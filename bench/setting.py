@@ -114,6 +114,4 @@ def check(actual, expected):
     """Against results worked out in f32 or better, with a margin for the dtype."""
     for got, wanted in zip(as_tuple(actual), as_tuple(expected), strict=True):
         margin = max(torch.finfo(got.dtype).eps * 4, 1e-4) if got.is_floating_point() else 0
-        torch.testing.assert_close(
-            got.float(), wanted.to(got.dtype).float(), rtol=margin, atol=margin
-        )
+        torch.testing.assert_close(got.float(), wanted.to(got).float(), rtol=margin, atol=margin)

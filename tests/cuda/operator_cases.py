@@ -130,6 +130,13 @@ LAYOUTS = {
         2.0,
         new(3, 37, 35),
     ],
+    "transposed, past whole tiles": lambda new: [
+        transposed(new(131, 67)),
+        new(131, 67),
+        new(131, 1),
+        new(132, 70)[:131, :67],
+    ],
+    "transposed, short rows": lambda new: [transposed(new(300, 3)), new(300, 3), 2.0, new(300, 3)],
     "backwards and gaps": lambda new: [new(640)[::-1], new(640), new(1920)[::3], new(1280)[::2]],
     "rank 16": lambda new: [new(*[2, 1] * 8), new(*[1, 2] * 8), 1.5, new(*[2] * 16)],
 }
