@@ -130,7 +130,7 @@ LAYOUTS = {
         2.0,
         new(3, 37, 35),
     ],
-    "transposed, past whole tiles": lambda new: [
+    "transposed, prime extents": lambda new: [
         transposed(new(131, 67)),
         new(131, 67),
         new(131, 1),
